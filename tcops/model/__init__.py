@@ -1,0 +1,1 @@
+"""Forecast models. Each is an ONNX graph that `runtime` runs."""

@@ -1,0 +1,1 @@
+"""Following storms through fields: ECMWF's method, with pooling and vorticity candidates."""

@@ -1,0 +1,211 @@
+"""Every setting, its default, and where values come from."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_state_path
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tcops.errors import UsageError
+from tcops.files import decode, read_bytes
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    """A list may also be typed as `a,b` or `["a", "b"]`."""
+    if not isinstance(value, str):
+        return value
+    return [item.strip(" '\"") for item in value.strip("[] ").split(",") if item.strip()]
+
+
+Caseless = BeforeValidator(_lower)
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Sampler = Literal["exact", "paired", "random", "gaussian"]
+DeviceName = Literal["auto", "cuda", "webgpu", "cpu"]
+Agency = Literal["usa", "merged", "tokyo", "cma", "hko", "kma", "newdelhi", "reunion", "bom", "nadi", "wellington"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class LibrarySettings(Section):
+    window_days: int = Field(12, ge=0, le=60)
+    lag_hours: int = Field(36, ge=6, le=120, multiple_of=6)
+    min_entries: int = Field(8, ge=1)
+
+
+class EnsembleSettings(Section):
+    sampler: Annotated[Sampler, Caseless] = "exact"
+    scale: float | None = Field(None, ge=0, le=100)
+    seed: int = Field(0, ge=0)
+
+
+class ForecastSettings(Section):
+    hours: int = Field(120, ge=6, le=360, multiple_of=6)
+
+
+class TrackerSettings(Section):
+    """Unset values are the model's own."""
+
+    min_vorticity: float | None = Field(None, gt=0)
+    min_depth_hpa: float | None = Field(None, gt=0)
+    max_gap_hours: float | None = Field(None, ge=0, le=48)
+    extratropical_lat: float | None = Field(None, ge=0, le=90)
+
+
+class HubSettings(Section):
+    repository: str = "NickGeneva/earth_ai"
+    revision: str = "main"
+
+
+class HttpSettings(Section):
+    attempts: int = Field(4, ge=1, le=20)
+    backoff_s: float = Field(1.0, ge=0)
+    max_wait_s: float = Field(60.0, ge=0)
+    timeout_s: float = Field(30.0, gt=0)
+    connections: int = Field(8, ge=1, le=64)
+    cache_gb: float = Field(8.0, ge=0)
+
+
+class EcmwfSettings(Section):
+    roots: Texts = (
+        "https://data.ecmwf.int/forecasts",
+        "https://storage.googleapis.com/ecmwf-open-data",
+        "https://ecmwf-forecasts.s3.eu-central-1.amazonaws.com",
+    )
+    key: str = "{date}/{hour}z/{folder}/{stream}/{date}{hour}0000-{step}h-{stream}-{type}"
+
+
+class GfsSettings(Section):
+    roots: Texts = (
+        "https://noaa-gfs-bdp-pds.s3.amazonaws.com",
+        "https://storage.googleapis.com/global-forecast-system",
+        "https://nomads.ncep.noaa.gov/pub/data/nccf/com/gfs/prod",
+    )
+    keys: Texts = (
+        "gfs.{date}/{hour}/atmos/gfs.t{hour}z.pgrb2.0p25.f{step:03d}",
+        "gfs.{date}/{hour}/products/atmos/grib2/0p25/gfs.t{hour}z.pres_a.0p25.f{step:03d}.grib2",
+        "gfs.{date}/{hour}/gfs.t{hour}z.pgrb2.0p25.f{step:03d}",
+    )
+
+
+class Era5Settings(Section):
+    roots: Texts = (
+        "https://storage.googleapis.com/gcp-public-data-arco-era5/ar/full_37-1h-0p25deg-chunk-1.zarr-v3",
+    )
+
+
+class AdvisorySettings(Section):
+    """The cycle's TCVitals lie under `gfs.roots`, and the season's under `season_roots`."""
+
+    keys: Texts = (
+        "gfs.{date}/{hour}/atmos/gfs.t{hour}z.syndata.tcvitals.tm00",
+        "gfs.{date}/{hour}/obs/gfs.t{hour}z.syndata.tcvitals.tm00",
+        "gfs.{date}/{hour}/gfs.t{hour}z.syndata.tcvitals.tm00",
+    )
+    season_roots: Texts = ("https://hurricanes.ral.ucar.edu/repository/data/tcvitals_open",)
+    season_key: str = "combined_tcvitals.{year}.dat"
+
+
+class VerificationSettings(Section):
+    enabled: bool = True
+    agency: Annotated[Agency, Caseless] = "usa"
+    stages: Annotated[Literal["tropical", "all"], Caseless] = "tropical"
+    best_tracks: Texts = ()
+    ibtracs_roots: Texts = (
+        "https://www.ncei.noaa.gov/data/international-best-track-archive-for-climate-stewardship-ibtracs"
+        "/v04r01/access/csv",
+    )
+    ibtracs_key: str = "ibtracs.last3years.list.v04r01.csv"
+    baseline: bool = True
+
+
+class Settings(Section):
+    model: Annotated[Literal["fuxi", "barotropic"], Caseless] = "fuxi"
+    weights: LocalPath | None = None
+    source: str = Field("ecmwf", min_length=1)
+    storms: LocalPath | None = None
+    members: int = Field(50, ge=0, le=10_000)
+    device: Annotated[DeviceName, Caseless] = "auto"
+    store: str = Field("tcops-store", min_length=1)
+    state: LocalPath = Field(default_factory=lambda: user_state_path("tcops"))
+    library: LibrarySettings = LibrarySettings()
+    ensemble: EnsembleSettings = EnsembleSettings()
+    forecast: ForecastSettings = ForecastSettings()
+    tracker: TrackerSettings = TrackerSettings()
+    hub: HubSettings = HubSettings()
+    http: HttpSettings = HttpSettings()
+    ecmwf: EcmwfSettings = EcmwfSettings()
+    gfs: GfsSettings = GfsSettings()
+    era5: Era5Settings = Era5Settings()
+    advisories: AdvisorySettings = AdvisorySettings()
+    verification: VerificationSettings = VerificationSettings()
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}".lower(), value
+
+
+KEYS = [key for key, _ in _flatten(Settings().model_dump())]
+
+
+def _unknown(key: str, spelled: str) -> UsageError:
+    close = difflib.get_close_matches(key, KEYS, n=1)
+    return UsageError(f"unknown setting {spelled}" + (f"; did you mean {close[0]}?" if close else ""))
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UsageError(f"the settings file {path} does not exist")
+    try:
+        return dict(_flatten(tomllib.loads(decode(read_bytes(path, 10**6), str(path)))))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not TOML: {error}") from None
+
+
+def _from_environment() -> Iterator[tuple[str, str]]:
+    by_variable = {key.replace(".", "_"): key for key in KEYS}
+    for variable, value in os.environ.items():
+        name = variable.lower().removeprefix("tcops_").replace("__", "_")
+        # Kubernetes and Docker links define TCOPS_PORT* and TCOPS_SERVICE_* for a service named tcops.
+        if not variable.upper().startswith("TCOPS_") or name.startswith(("port", "service_")):
+            continue
+        if name not in by_variable:
+            raise _unknown(name, variable)
+        yield by_variable[name], value
+
+
+def load_settings(config: Path | None = None, assignments: Sequence[str] = (), **options: object) -> Settings:
+    """Merge a TOML file, `TCOPS_*` variables, KEY=VALUE assignments and options; the later wins."""
+    values = _from_file(config) if config else {}
+    values.update(_from_environment())
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, not {assignment!r}")
+        values[key.strip().lower()] = value.strip()
+    values.update({key: value for key, value in options.items() if value is not None})
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        if key not in KEYS:
+            raise _unknown(key, key)
+        section, _, name = key.rpartition(".")
+        (tree.setdefault(section, {}) if section else tree)[name] = value
+    try:
+        return Settings(**tree)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}" for e in error.errors())
+        raise UsageError("; ".join(problems)) from None
