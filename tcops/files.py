@@ -1,5 +1,6 @@
 """Reading users' files within limits, and writing files whole or not at all."""
 
+import glob
 import gzip
 import hashlib
 import io
@@ -25,6 +26,28 @@ def read_bytes(path: Path, limit: int = MAX_TABLE_BYTES) -> bytes:
         return unpack(path.read_bytes(), str(path), limit)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def matches(location: Path) -> list[Path]:
+    """The path itself if it exists, or else what it matches as a pattern."""
+    path = location.expanduser()
+    found = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
+    if not found:
+        raise InputError(f"no file or folder matches {location}")
+    return found
+
+
+def expand(location: Path) -> list[Path]:
+    """The files behind a path, a folder or a pattern."""
+    paths = [file for path in matches(location) for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
+    if not (files := [path for path in paths if not path.is_dir()]):
+        raise InputError(f"{location} holds no file")
+    return files
+
+
+def is_netcdf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 
 
 def unpack(data: bytes, origin: str, limit: int) -> bytes:

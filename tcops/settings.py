@@ -138,6 +138,7 @@ class Settings(Section):
     device: Annotated[DeviceName, Caseless] = "auto"
     store: str = Field("tcops-store", min_length=1)
     state: LocalPath = Field(default_factory=lambda: user_state_path("tcops"))
+    simulated: bool = False
     library: LibrarySettings = LibrarySettings()
     ensemble: EnsembleSettings = EnsembleSettings()
     forecast: ForecastSettings = ForecastSettings()

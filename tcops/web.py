@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
 from threading import Lock
@@ -12,7 +13,7 @@ import httpx
 import tenacity
 
 from tcops import __version__
-from tcops.errors import InputError, NotPublished, PartlyFailing, ServiceFailure
+from tcops.errors import InputError, NotPublished, PartlyFailing, ServiceFailure, UsageError
 from tcops.settings import HttpSettings
 from tcops.times import naive_utc, now
 
@@ -39,6 +40,13 @@ def _retry_after_s(header: str) -> float:
 def public(url: str) -> str:
     """An address without the credentials or token that it may carry."""
     return str(httpx.URL(url).copy_with(userinfo=b"", query=None))
+
+
+def fill_key(template: str, run: datetime, **values: object) -> str:
+    try:
+        return template.format(date=f"{run:%Y%m%d}", hour=f"{run:%H}", year=run.year, **values)
+    except (KeyError, ValueError, IndexError, AttributeError) as error:
+        raise UsageError(f"the key template {template!r} cannot be filled: {error!r}") from None
 
 
 class Mirrors:

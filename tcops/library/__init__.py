@@ -1,0 +1,1 @@
+"""The rolling library of evolved perturbations."""

@@ -1,6 +1,5 @@
 """Finding the files of fields behind a path, a folder or a pattern. Formats are told by content."""
 
-import glob
 import shutil
 import zipfile
 import zlib
@@ -9,7 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
 
-from tcops.errors import InputError, UsageError
+from tcops.errors import InputError
+from tcops.files import is_netcdf, matches
 
 MAX_UNZIPPED_BYTES = 100 * 10**9
 _FIELD_SUFFIXES = {".grib", ".grib1", ".grib2", ".grb", ".grb1", ".grb2", ".nc", ".nc4"}
@@ -28,10 +28,10 @@ def _is_zarr(folder: Path) -> bool:
 
 
 def _format(path: Path) -> str | None:
+    if is_netcdf(path):
+        return "netcdf4"
     with path.open("rb") as file:
         head = file.read(256)
-    if head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
-        return "netcdf4"
     if head.startswith(b"PK\x03\x04"):
         return "zip"
     at = head.find(b"GRIB")  # a bulletin header may come first
@@ -78,10 +78,7 @@ def _walk(path: Path, scratch: Path, *, named: bool) -> Iterator[FieldFile]:
 def discover(location: str, scratch: Path) -> list[FieldFile]:
     """ZIP files are unpacked into `scratch`. Files of other kinds in a folder or pattern are passed over."""
     path = Path(location).expanduser()
-    paths = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
-    if not paths:
-        raise UsageError(f"no file or folder matches {location}")
-    files = [file for found in paths for file in _walk(found, scratch, named=found == path)]
+    files = [file for found in matches(path) for file in _walk(found, scratch, named=found == path)]
     if not files:
         raise InputError(f"{location} holds no GRIB, NetCDF or Zarr data")
     return files

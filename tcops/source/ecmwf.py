@@ -6,7 +6,8 @@ from datetime import datetime
 from tcops.errors import InputError
 from tcops.fields import MSL, T2M, TP, U10, V10, Field
 from tcops.settings import Settings
-from tcops.source.indexed import Entry, IndexedSource, fill_key
+from tcops.source.indexed import Entry, IndexedSource
+from tcops.web import fill_key
 
 CREDIT = (
     "Based on data and products of the European Centre for Medium-Range Weather Forecasts (ECMWF, "

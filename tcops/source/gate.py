@@ -27,14 +27,19 @@ class FractionalHumidity(InputError):
     """Relative humidity on a scale of 0 to 1, whose definition is then not FuXi's either."""
 
 
-def check_values(field: Field, values: np.ndarray) -> None:
+def _check_range(field: Field, values: np.ndarray) -> None:
     low, high, unit = physical_range(field)
     least, most = values.min(), values.max()
     if not (np.isfinite(least) and np.isfinite(most)):
         raise InputError(f"{np.count_nonzero(~np.isfinite(values)):,} of its values are missing or not finite")
     if least < low or most > high:
         raise InputError(f"its values run from {least:.6g} to {most:.6g}, outside {low:.6g} to {high:.6g} {unit}")
-    if field.name == "r" and most < _FRACTION_BELOW:
+
+
+def check_values(field: Field, values: np.ndarray) -> None:
+    _check_range(field, values)
+    # The stratosphere really can be that dry.
+    if field.name == "r" and field.level >= 200 and values.max() < _FRACTION_BELOW:
         raise FractionalHumidity("it is wholly below 2, so not in percent; supply specific humidity instead")
 
 
@@ -125,7 +130,7 @@ def _read(source: Source, time: datetime, fields: Sequence[Field], plan: dict[Fi
         else:
             continue
         try:
-            check_values(field, values)
+            _check_range(field, values)
         except InputError as error:
             raise InputError(f"{field} for {iso(time)}, as derived from {source.identity}: {error}") from None
         assembly.values[index] = np.clip(values, 0, _MAX_RAIN_MM) if field == TP else values

@@ -7,7 +7,8 @@ from datetime import datetime
 from tcops.errors import InputError
 from tcops.fields import MSL, T2M, TP, U10, V10, Field
 from tcops.settings import Settings
-from tcops.source.indexed import Entry, IndexedSource, fill_key
+from tcops.source.indexed import Entry, IndexedSource
+from tcops.web import fill_key
 
 _LINE = re.compile(r"[\d.]+:(\d{1,12}):d=(\d{10})(?:00)?:([^:]*):([^:]*):([^:]*)")
 _ON_LEVELS = {"HGT": "z", "TMP": "t", "UGRD": "u", "VGRD": "v", "RH": "r", "SPFH": "q"}

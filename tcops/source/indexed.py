@@ -28,13 +28,6 @@ class Entry(NamedTuple):
     rank: int = 0
 
 
-def fill_key(template: str, run: datetime, **values: object) -> str:
-    try:
-        return template.format(date=f"{run:%Y%m%d}", hour=f"{run:%H}", year=run.year, **values)
-    except (KeyError, ValueError, IndexError, AttributeError) as error:
-        raise UsageError(f"the key template {template!r} cannot be filled: {error!r}") from None
-
-
 class IndexedSource(Source):
     """The analysis is step 0 of its run, and its rain is step 6 of the run before."""
 

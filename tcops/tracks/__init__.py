@@ -1,0 +1,1 @@
+"""The track table, and the formats that are read into it."""

@@ -1,0 +1,78 @@
+"""A cycle's storm list, from the user's file or from the TCVitals feeds."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+
+import pandas as pd
+
+from tcops.advisories.active import HISTORY, StormList, active_storms, confirm_quiet
+from tcops.advisories.fixes import make_fixes
+from tcops.advisories.read import parse_fixes, read_fixes
+from tcops.errors import MissingData, ServiceFailure, StormListUnavailable
+from tcops.files import write_bytes
+from tcops.settings import Settings
+from tcops.times import iso, label
+from tcops.web import Mirrors, fill_key
+
+log = logging.getLogger(__name__)
+
+
+def _fetch(settings: Settings, roots: Sequence[str], keys: Sequence[str], keep_as: str) -> pd.DataFrame:
+    def parse(body: bytes) -> pd.DataFrame:
+        fixes = parse_fixes(body, "the answer")
+        if len(fixes):
+            write_bytes(settings.state / "advisories" / f"{keep_as}.tcvitals", body)
+        return fixes
+
+    return Mirrors(roots, settings.http).fetch(keys, parse)
+
+
+def kept_fixes(settings: Settings, since: datetime, until: datetime) -> pd.DataFrame:
+    """The advisories fetched so far. They let a storm be known again when it is renumbered."""
+    paths = sorted((settings.state / "advisories").glob("*.tcvitals"))
+    years = {str(year) for year in range(since.year, until.year + 1)}
+    wanted = [path for path in paths if path.stem in years or label(since) <= path.stem <= label(until)]
+    return pd.concat([make_fixes(), *(read_fixes(path) for path in wanted)]).assign(origin="TCVitals")
+
+
+def _from_feeds(settings: Settings, cycle: datetime) -> StormList:
+    """An empty file alone proves nothing, for NCEP also writes one when its quality control fails."""
+    keys = settings.advisories
+    feeds = (
+        ("NCEP's TCVitals for the cycle", settings.gfs.roots, keys.keys, label(cycle)),
+        ("the season's TCVitals", keys.season_roots, [keys.season_key], str(cycle.year)),
+    )
+    answers, faults = {}, []
+    for origin, roots, templates, keep_as in feeds:
+        try:
+            answers[origin] = fixes = _fetch(settings, roots, [fill_key(key, cycle) for key in templates], keep_as)
+        except (MissingData, ServiceFailure) as error:
+            faults.append(f"{origin}: {error}")
+            continue
+        if (fixes.time == cycle).any():
+            past = kept_fixes(settings, cycle - HISTORY, cycle)
+            return active_storms(pd.concat([past[past.time < cycle], fixes], ignore_index=True), cycle, origin)
+        faults.append(f"{origin}: no storm at {iso(cycle)}")
+    season = answers.get(feeds[1][0], make_fixes())
+    if season.empty or not (len(answers) == len(feeds) or season.time.max() > cycle):
+        raise StormListUnavailable("; ".join(faults))
+    confirm_quiet(kept_fixes(settings, cycle - HISTORY, cycle), cycle, "TCVitals")
+    return StormList([], " and ".join(answers))
+
+
+def storm_list(settings: Settings, cycle: datetime) -> StormList:
+    """An unavailable list comes back with no storms and a fault; a quiet day with neither."""
+    try:
+        if settings.storms is None:
+            return _from_feeds(settings, cycle)
+        fixes = read_fixes(settings.storms, settings.verification.agency)
+        listed = active_storms(fixes, cycle, settings.storms.name)
+        if not listed.storms:
+            confirm_quiet(fixes, cycle, settings.storms.name)
+            if len(fixes):
+                span = iso(fixes.time.min()), iso(fixes.time.max())
+                log.warning("%s has no fix for %s; it runs from %s to %s", settings.storms, iso(cycle), *span)
+        return listed
+    except StormListUnavailable as error:
+        return StormList([], "", faults=[f"storm list unavailable: {error}"])

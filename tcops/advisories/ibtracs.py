@@ -1,0 +1,71 @@
+"""IBTrACS, as CSV or NetCDF."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tcops.advisories.fixes import BEST, PROVISIONAL, make_fixes
+from tcops.errors import InputError
+from tcops.tables import datetimes, find_header, numbers, read_table
+from tcops.units import KNOT_MS
+
+_REQUIRED = ("sid", "iso_time", "nature", "lat", "lon")
+_TEXTS = ("sid", "name", "iso_time", "nature", "track_type", "usa_atcf_id", "usa_status")
+
+
+def _measured(agency: str) -> dict[str, str]:
+    """The variables that hold this agency's values."""
+    position, intensity = ("", "wmo_") if agency == "merged" else (f"{agency}_",) * 2
+    return {"y": f"{position}lat", "x": f"{position}lon", "wind": f"{intensity}wind", "pres": f"{intensity}pres"}
+
+
+def is_ibtracs(text: str) -> bool:
+    return find_header(text, {name: name for name in _REQUIRED}, _REQUIRED) is not None
+
+
+def read_csv(text: str, agency: str) -> pd.DataFrame:
+    measured = _measured(agency)
+    if find_header(text, measured, ["y", "x"]) is None:
+        raise InputError(f"it has no {measured['y'].upper()} column; set verification.agency=merged for LAT and LON")
+    table = read_table(text, {name: name for name in _TEXTS} | measured, ["sid", "iso_time", "y", "x"], wide=True)
+    table = table[table.sid != ""]  # the row of units
+    return _fixes(table.assign(**{name: numbers(table[name]) for name in measured}), agency)
+
+
+def read_netcdf(path: Path, agency: str) -> pd.DataFrame:
+    import netCDF4
+
+    try:
+        with netCDF4.Dataset(path) as data:
+            measured = _measured(agency)
+            if absent := [name for name in (*_TEXTS, *measured.values()) if name not in data.variables]:
+                raise InputError(f"it is NetCDF, but not IBTrACS: it has no variable {absent[0]}")
+            data.set_auto_chartostring(False)
+            storm, step = np.nonzero(~np.ma.getmaskarray(data[measured["y"]][:]))
+            table = {key: data[name][:][storm, step].astype(float).filled(np.nan).round(4) for key, name in measured.items()}
+            for name in _TEXTS:
+                data[name].set_auto_mask(False)
+                letters = data[name][:][(storm, step)[: data[name].ndim - 1]]
+                table[name] = np.char.strip(letters.view(f"S{letters.shape[1]}").ravel().astype(str))
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"it cannot be opened as NetCDF: {error}") from None
+    return _fixes(pd.DataFrame(table), agency)
+
+
+def _fixes(table: pd.DataFrame, agency: str) -> pd.DataFrame:
+    track_type = table.track_type.str.lower()
+    table = table.assign(quality=np.where(track_type.str.contains("provisional"), PROVISIONAL, BEST))
+    table = table[~track_type.str.contains("spur") & table.y.notna() & table.x.notna()]
+    # A basin crosser has each of its IDs on part of its rows; rows with none take a neighbour's.
+    ids = table.usa_atcf_id.str.upper().replace("", None).groupby(table.sid).ffill().groupby(table.sid).bfill()
+    return make_fixes(
+        table,
+        storm=ids.fillna(table.sid.str.upper()),
+        time=datetimes(table.iso_time),
+        lat=table.y,
+        lon=table.x,
+        vmax_ms=table.wind * KNOT_MS,
+        mslp_hpa=table.pres,
+        status=table.usa_status.where((table.usa_status != "") & (agency == "usa"), table.nature),
+    )
