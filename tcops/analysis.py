@@ -42,12 +42,17 @@ def _stamp(plans: dict[datetime, dict[Field, Terms]]) -> str:
     return digest([(r.step_h, r.stamp) for plan in plans.values() for terms in plan.values() for _, r in terms])
 
 
+def check_complete(source: Source, kind: type[Model], cycle: datetime) -> None:
+    """Raise unless the source lists all that such a model needs for this cycle."""
+    _plan(source, cycle, kind.choose_inputs(source.instant(cycle)), kind.slots)
+
+
 def newest_cycle(source: Source, kind: type[Model]) -> datetime:
     """The newest cycle for which the source lists all that such a model needs."""
     newest_gap: TcopsError | None = None
     for cycle in source.recent_cycles():
         try:
-            _plan(source, cycle, kind.choose_inputs(source.instant(cycle)), kind.slots)
+            check_complete(source, kind, cycle)
         except (MissingData, PartlyFailing) as gap:
             log.info("Passing over %s: %s", iso(cycle), gap)
             newest_gap = newest_gap or gap

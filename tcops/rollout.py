@@ -11,7 +11,8 @@ from tcops.errors import TcopsError
 from tcops.grid import Snapshot
 from tcops.model.base import Model
 from tcops.sampler import Members
-from tcops.tracker.follow import Seed, Tracker
+from tcops.tracker.follow import Tracker
+from tcops.tracker.seed import Seed
 from tcops.tracker.thresholds import Thresholds
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,11 @@ class Batch:
     endings: pd.DataFrame = field(default_factory=pd.DataFrame)
     lost: dict[int, str] = field(default_factory=dict)
     """Members that met an error, and which. They have no rows."""
+
+
+def split(members: Sequence[int], most: int) -> list[list[int]]:
+    """Into as few parts as possible, of about equal size."""
+    return [part.tolist() for part in np.array_split(members, -(-len(members) // most))] if members else []
 
 
 def _unsound(view: Snapshot) -> np.ndarray:
@@ -47,8 +53,8 @@ class Rollout:
 
     def run(self, members: Sequence[int]) -> Iterator[Batch]:
         """A batch that fails is run again member by member, so that an error costs one member at most."""
-        for part in np.array_split(members, -(-len(members) // self.model.batch)):
-            yield from self._guarded(part.tolist())
+        for part in split(members, self.model.batch):
+            yield from self._guarded(part)
 
     def _guarded(self, members: Sequence[int]) -> Iterator[Batch]:
         try:

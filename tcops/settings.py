@@ -1,9 +1,12 @@
 """Every setting, its default, and where values come from."""
 
 import difflib
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,12 +25,13 @@ def _listed(value: object) -> object:
     """A list may also be typed as `a,b` or `["a", "b"]`."""
     if not isinstance(value, str):
         return value
-    return [item.strip(" '\"") for item in value.strip("[] ").split(",") if item.strip()]
+    return json.loads(value) if value.startswith("[") else [item.strip() for item in value.split(",") if item.strip()]
 
 
 Caseless = BeforeValidator(_lower)
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
+REMOTE_SOURCES = ("ecmwf", "gfs", "era5")
 Sampler = Literal["exact", "paired", "random", "gaussian"]
 DeviceName = Literal["auto", "cuda", "webgpu", "cpu"]
 Agency = Literal["usa", "merged", "tokyo", "cma", "hko", "kma", "newdelhi", "reunion", "bom", "nadi", "wellington"]
@@ -47,6 +51,7 @@ class EnsembleSettings(Section):
     sampler: Annotated[Sampler, Caseless] = "exact"
     scale: float | None = Field(None, ge=0, le=100)
     seed: int = Field(0, ge=0)
+    deadline_minutes: float | None = Field(None, ge=0)
 
 
 class ForecastSettings(Section):
@@ -129,6 +134,29 @@ class VerificationSettings(Section):
     baseline: bool = True
 
 
+class ScheduleSettings(Section):
+    """Hours count from the cycle's time."""
+
+    cron: str = "0 0,12 * * *"
+    poll_seconds: float = Field(300, gt=0)
+    wait_hours: float = Field(10, ge=0)
+    finish_hours: float = Field(12, ge=0)
+    stale_hours: float = Field(48, gt=0)
+    standby: str = "auto"
+    notify: Texts = ()
+
+
+class RaySettings(Section):
+    workers: int = Field(0, ge=0, le=1024)
+    address: str = "local"
+
+
+class ProductSettings(Section):
+    places: LocalPath | None = None
+    anchor_hours: float = Field(48, gt=0)
+    public_url: str = ""
+
+
 class Settings(Section):
     model: Annotated[Literal["fuxi", "barotropic"], Caseless] = "fuxi"
     weights: LocalPath | None = None
@@ -150,6 +178,14 @@ class Settings(Section):
     era5: Era5Settings = Era5Settings()
     advisories: AdvisorySettings = AdvisorySettings()
     verification: VerificationSettings = VerificationSettings()
+    products: ProductSettings = ProductSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    ray: RaySettings = RaySettings()
+
+    @property
+    def offline(self) -> bool:
+        """With the user's own analyses and storms, nothing is fetched."""
+        return self.source.lower() not in REMOTE_SOURCES and self.storms is not None
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -182,7 +218,7 @@ def _from_environment() -> Iterator[tuple[str, str]]:
     for variable, value in os.environ.items():
         name = variable.lower().removeprefix("tcops_").replace("__", "_")
         # Kubernetes and Docker links define TCOPS_PORT* and TCOPS_SERVICE_* for a service named tcops.
-        if not variable.upper().startswith("TCOPS_") or name.startswith(("port", "service_")):
+        if not variable.upper().startswith("TCOPS_") or name.startswith(("port", "service_")) or name == "config":
             continue
         if name not in by_variable:
             raise _unknown(name, variable)
@@ -191,7 +227,8 @@ def _from_environment() -> Iterator[tuple[str, str]]:
 
 def load_settings(config: Path | None = None, assignments: Sequence[str] = (), **options: object) -> Settings:
     """Merge a TOML file, `TCOPS_*` variables, KEY=VALUE assignments and options; the later wins."""
-    values = _from_file(config) if config else {}
+    named = config or os.environ.get("TCOPS_CONFIG")
+    values = _from_file(Path(named)) if named else {}
     values.update(_from_environment())
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -209,4 +246,39 @@ def load_settings(config: Path | None = None, assignments: Sequence[str] = (), *
         return Settings(**tree)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}" for e in error.errors())
-        raise UsageError("; ".join(problems)) from None
+        raise UsageError(redact("; ".join(problems))) from None
+
+
+def redact(text: str) -> str:
+    """Without the passwords and tokens that addresses in it may carry."""
+    return re.sub(r"(://[^\s?'\"]*)\?[^\s'\"]*", r"\1", re.sub(r"://[^\s/]*@", "://", text))
+
+
+def for_publication(settings: Settings) -> dict[str, Any]:
+    """The settings that shape a product, by key. A store may be public, so paths are cut to their names."""
+    flat = dict(_flatten(settings.model_dump(mode="json")))
+    sections = ("model", "members", "device", "simulated", "library", "ensemble", "forecast", "tracker")
+    shown = {key: value for key, value in flat.items() if key.split(".")[0] in sections}
+    files = {key: Path(flat[key]).name for key in ("source", "storms", "products.places") if flat[key]}
+    return shown | files | {"products.anchor_hours": settings.products.anchor_hours}
+
+
+@contextmanager
+def exported(settings: Settings) -> Iterator[None]:
+    """Make these the settings of the environment, which is where flows and their processes look.
+
+    They are never a flow's parameters, which Prefect would store and show.
+    """
+    before = {name: os.environ.pop(name) for name in list(os.environ) if name.upper().startswith("TCOPS_")}
+    variables = {
+        "TCOPS_" + key.replace(".", "_").upper(): json.dumps(value) if isinstance(value, list) else str(value)
+        for key, value in _flatten(settings.model_dump(mode="json"))
+        if value is not None
+    }
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)

@@ -14,7 +14,7 @@ import tenacity
 
 from tcops import __version__
 from tcops.errors import InputError, NotPublished, PartlyFailing, ServiceFailure, UsageError
-from tcops.settings import HttpSettings
+from tcops.settings import HttpSettings, redact
 from tcops.times import naive_utc, now
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,6 @@ def _retry_after_s(header: str) -> float:
         return float(header) if header.isdigit() else (naive_utc(parsedate_to_datetime(header)) - now()).total_seconds()
     except ValueError:
         return 0.0
-
-
-def public(url: str) -> str:
-    """An address without the credentials or token that it may carry."""
-    return str(httpx.URL(url).copy_with(userinfo=b"", query=None))
 
 
 def fill_key(template: str, run: datetime, **values: object) -> str:
@@ -68,7 +63,7 @@ class Mirrors:
             except NotPublished as error:
                 absent.append(str(error))
             except (ServiceFailure, InputError) as error:
-                failures.append(f"{public(root)}: {error}")
+                failures.append(f"{redact(root)}: {error}")
                 self._demote(root, error)
             else:
                 self._failing.discard(root)
@@ -81,7 +76,7 @@ class Mirrors:
     def _demote(self, root: str, error: Exception) -> None:
         with self._lock:
             if root not in self._failing and len(self._roots) > 1:
-                log.warning("%s is failing (%s); trying the other mirrors", public(root), error)
+                log.warning("%s is failing (%s); trying the other mirrors", redact(root), error)
             self._failing.add(root)
             self._roots.sort(key=lambda other: other == root)
 
@@ -96,7 +91,7 @@ class Mirrors:
                 return key, self.get(root, key)
             except NotPublished:
                 continue
-        raise NotPublished(f"{public(root)} has no {' or '.join(keys[:1])}")
+        raise NotPublished(f"{redact(root)} has no {' or '.join(keys[:1])}")
 
     def get(self, root: str, key: str, span: tuple[int, int | None] | None = None) -> bytes:
         """A whole file, or the bytes from `span[0]` up to `span[1]` or the end."""
@@ -153,7 +148,7 @@ class Mirrors:
 def _check_status(response: httpx.Response) -> None:
     status = response.status_code
     if status in (404, 410):
-        raise NotPublished(f"there is no {public(str(response.url))}")
+        raise NotPublished(f"there is no {redact(str(response.url))}")
     if status in _PASSING:
         error = _Passing(f"HTTP {status}")
         error.wait_s = _retry_after_s(response.headers.get("Retry-After", ""))

@@ -11,6 +11,7 @@ from tcops.advisories.fixes import ADVISORY
 from tcops.advisories.identity import identify
 from tcops.errors import InputError, StormListUnavailable
 from tcops.times import HOUR, iso
+from tcops.tracker.seed import Seed
 from tcops.units import KMH_PER_MS, KNOT_MS
 
 MAX_STORMS = 100
@@ -34,6 +35,10 @@ class Storm:
     east_ms: float
     north_ms: float
 
+    @property
+    def seed(self) -> Seed:
+        return Seed(self.storm, self.lat, self.lon, self.east_ms, self.north_ms)
+
 
 @dataclass(frozen=True)
 class StormList:
@@ -53,7 +58,7 @@ def _storm(history: pd.DataFrame) -> Storm:
         last = earlier.iloc[-1]
         motion = -sphere.offset_km(fix.lat, fix.lon, last.lat, last.lon) / ((fix.time - last.time) / HOUR) / KMH_PER_MS
     measured = map(float, (fix.lat, fix.lon, fix.vmax_ms, fix.mslp_hpa, *motion))
-    return Storm(fix.storm, fix["name"], fix.key, tuple(fix.aliases.split()), bool(fix.invest), *measured)
+    return Storm(fix.storm, fix["name"], fix.key, tuple(fix.aliases.split("\t")), bool(fix.invest), *measured)
 
 
 def active_storms(fixes: pd.DataFrame, time: datetime, origin: str) -> StormList:

@@ -2,17 +2,19 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import pandas as pd
 
 from tcops.advisories.active import HISTORY, StormList, active_storms, confirm_quiet
-from tcops.advisories.fixes import make_fixes
+from tcops.advisories.fixes import ADVISORY, make_fixes
+from tcops.advisories.identity import identify
 from tcops.advisories.read import parse_fixes, read_fixes
 from tcops.errors import MissingData, ServiceFailure, StormListUnavailable
 from tcops.files import write_bytes
 from tcops.settings import Settings
-from tcops.times import iso, label
+from tcops.times import STEP, iso, label, now
 from tcops.web import Mirrors, fill_key
 
 log = logging.getLogger(__name__)
@@ -59,6 +61,21 @@ def _from_feeds(settings: Settings, cycle: datetime) -> StormList:
         raise StormListUnavailable("; ".join(faults))
     confirm_quiet(kept_fixes(settings, cycle - HISTORY, cycle), cycle, "TCVitals")
     return StormList([], " and ".join(answers))
+
+
+def recent_fixes(settings: Settings, cycle: datetime) -> pd.DataFrame:
+    """For products: the identified fixes up to a cycle, and the advisories of the next 12 h that are out."""
+    until = min(cycle + 2 * STEP, now())
+    if settings.storms:
+        fixes = read_fixes(settings.storms, settings.verification.agency)
+    else:
+        hasty = settings.model_copy(update={"http": settings.http.model_copy(update={"attempts": 1})})
+        for time in (time for time in (cycle + STEP, cycle + 2 * STEP) if time <= until):
+            with suppress(MissingData, ServiceFailure):
+                _fetch(hasty, settings.gfs.roots, [fill_key(key, time) for key in settings.advisories.keys], label(time))
+        fixes = kept_fixes(settings, cycle - HISTORY, until)
+    newer = (fixes.time <= until) & (fixes.quality == ADVISORY)
+    return identify(fixes[(fixes.time >= cycle - HISTORY) & ((fixes.time <= cycle) | newer)])
 
 
 def storm_list(settings: Settings, cycle: datetime) -> StormList:

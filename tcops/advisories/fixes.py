@@ -26,7 +26,7 @@ _COLUMNS: dict[str, tuple[Any, object]] = {
     "quality": ("str", ADVISORY),
     "origin": ("str", ""),
 }
-_NOT_TROPICAL = ["DB", "DS", "ET", "EX", "LO", "WV", "PT", "MD"]
+NOT_TROPICAL = ["DB", "DS", "ET", "EX", "LO", "WV", "PT", "MD"]
 
 
 def make_fixes(table: pd.DataFrame | None = None, **constants: object) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def make_fixes(table: pd.DataFrame | None = None, **constants: object) -> pd.Dat
     table = pd.DataFrame() if table is None else table
     given = {name: table[name] for name in table} | constants
     if "status" in given:
-        given["tropical"] = [code.upper() not in _NOT_TROPICAL for code in np.asarray(given["status"])]
+        given["tropical"] = [code.upper() not in NOT_TROPICAL for code in np.asarray(given["status"])]
     columns = {}
     for name, (kind, default) in _COLUMNS.items():
         values = np.broadcast_to(np.asarray(given.get(name, default), object if kind == "str" else kind), len(table))

@@ -58,7 +58,7 @@ def _links(fixes: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 
 
 def identify(fixes: pd.DataFrame) -> pd.DataFrame:
-    """One fix per system and time, with the columns `key`, `invest` and `aliases` (all its IDs) added.
+    """One fix per system and time, with the columns `key`, `invest` and `aliases` (its IDs, between tabs) added.
 
     A system's key is its first ID, followed by its first time if that ID is an invest's. Of rival
     fixes the best in quality stands, then the numbered storm's, then the older spell's.
@@ -79,7 +79,7 @@ def identify(fixes: pd.DataFrame) -> pd.DataFrame:
     roots = np.array([root(spell) for spell in parent], int)
     keys = first.storm.mask(first.invest | first.storm.duplicated(), first.storm + first.letter + first.time.dt.strftime("-%Y%m%d%H"))
     by_age = first.assign(root=roots).sort_values(["time", "invest"], ascending=[True, False])
-    aliases = by_age.groupby("root").storm.agg(lambda storms: " ".join(dict.fromkeys(storms)))
+    aliases = by_age.groupby("root").storm.agg(lambda storms: "\t".join(dict.fromkeys(storms)))
     system = roots[fixes.spell]
     fixes = fixes.assign(key=keys.to_numpy()[system], aliases=aliases.loc[system].to_numpy(), born=first.time.to_numpy()[fixes.spell])
     fixes = fixes.sort_values(["key", "time", "rank", "invest", "born"], ascending=[True, True, False, True, True])

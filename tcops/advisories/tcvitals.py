@@ -10,7 +10,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from tcops.advisories.fixes import make_fixes
+from tcops.advisories.fixes import NOT_TROPICAL, make_fixes
 from tcops.atcf import BASINS, SAME_STORM, storm_id
 from tcops.errors import InputError
 
@@ -39,10 +39,10 @@ def read_tcvitals(text: str) -> pd.DataFrame:
     for number, line in enumerate(text.upper().split("\n"), 1):
         if head := _HEAD.match(line):
             digits, letter, name, date, clock = head.groups()
-            rows.append((number, digits.zfill(2), letter, name, date + clock.zfill(4), *_measurements(line[head.end() :])))
+            rows.append((number, digits.zfill(2), letter, name, date + clock.zfill(4), line[150:152], *_measurements(line[head.end() :])))
         elif line.strip(' \t,;"\x00\x1a') and not line.startswith("#") and (rows or re.search(r"\d[NS]\W+\d+[EW]", line)):
             raise InputError(f"line {number} is not a TCVitals record: {line[:60]!r}")
-    columns = ["line", "number", "letter", "name", "stamp", "lat", "lon", "heading", "speed", "pressure", "wind"]
+    columns = ["line", "number", "letter", "name", "stamp", "kind", "lat", "lon", "heading", "speed", "pressure", "wind"]
     if not rows:
         return make_fixes()
     table = pd.DataFrame(rows, columns=columns)
@@ -62,5 +62,6 @@ def read_tcvitals(text: str) -> pd.DataFrame:
         east_ms=speed * np.sin(np.radians(table.heading)),
         north_ms=speed * np.cos(np.radians(table.heading)),
         mslp_hpa=table.pressure.where(table.pressure.between(800, 1100)),
+        tropical=(table.number < "90") & ~table.kind.isin(NOT_TROPICAL),
         vmax_ms=table.wind.where(table.wind > 0),
     )

@@ -1,0 +1,1 @@
+"""One forecast cycle from analysis to revision, and series of cycles. Nothing here knows Prefect."""

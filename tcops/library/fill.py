@@ -61,12 +61,13 @@ class Fill:
         fed = [time] * (time in self._settle) + [time + library.lag] * (time in self._start)
         return self._attempt(library.analyses.read, time, *fed)
 
-    def run(self) -> None:
+    def run(self, pause: Callable[[], None]) -> None:
         library, times = self._library, sorted(self._start | self._settle)
         if self._start:
             log.info("Filling the library: %d forecasts of %d h", len(self._start), library.lag_h)
         progress = Progress("Library", len(times))
         for first in range(0, len(times), library.model.batch):
+            pause()
             chunk = times[first : first + library.model.batch]
             self._work([analysis for time in chunk if (analysis := self._read(time))])
             progress.advance(len(chunk))

@@ -5,6 +5,7 @@ then becomes an entry. A cycle's control is such a forecast, so a warm library c
 Whatever is missing is made in the same way from the source's past analyses.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -69,13 +70,16 @@ class Library:
                         return None
         return stored
 
-    def update(self, analysis: Analysis) -> Selection:
-        """The entries of the window that ends at this analysis, made where they are missing."""
+    def update(self, analysis: Analysis, pause: Callable[[], None] = lambda: None) -> Selection:
+        """The entries of the window that ends at this analysis, made where they are missing.
+
+        `pause` is called between forecasts.
+        """
         with self._lock:
             window = self.window(analysis.time)
             entries = {time: entry for time in window if (entry := self.current(self.entries, time))}
             fill = Fill(self, analysis, [time for time in window if time not in entries])
-            fill.run()
+            fill.run(pause)
             entries |= {time: entry for time in fill.made if (entry := self.entries.get(time))}
             self._prune(analysis.time)
         kept = [entries[time] for time in sorted(entries)]

@@ -22,6 +22,7 @@ class Stored:
     values: np.ndarray
     """Mapped from disk, read-only."""
     facts: dict[str, Any]
+    folder: Path
 
 
 class Shelf:
@@ -50,7 +51,7 @@ class Shelf:
             if facts["format"] > FORMAT:
                 raise TcopsError(f"{self._folder} was written by a newer tcops; upgrade, or use another --state")
             values = np.asarray(np.load(self._path(time, ".npy"), mmap_mode="r"))
-            return Stored(time, values, facts) if zlib.crc32(values.data) == facts["crc32"] else None
+            return Stored(time, values, facts, self._folder) if zlib.crc32(values.data) == facts["crc32"] else None
         except (FileNotFoundError, ValueError, KeyError, EOFError):
             return None
 

@@ -46,6 +46,9 @@ class Model(ABC):
     def shape(self) -> tuple[int, ...]:
         return self.slots, len(self.fields), *self.grid.shape
 
+    def release(self) -> None:  # noqa: B027
+        """Give back the device's memory. The next forecast takes it again."""
+
     @staticmethod
     @abstractmethod
     def choose_inputs(available: Collection[Field]) -> tuple[Field, ...]:

@@ -146,6 +146,9 @@ class FuXi(Model):
                     raise InputError(f"{self._graphs[stage]} gave {state.shape()}, not FuXi's two slots")
             yield Step(lead, partial(self._view, state), partial(to_host, state))
 
+    def release(self) -> None:
+        self._sessions.clear()
+
     def _view(self, state: Tensor) -> Snapshot:
         if isinstance(state, np.ndarray):
             return Snapshot(self.grid, _VIEWED, state[:, -1, [CHANNELS.index(field) for field in _VIEWED]])

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from numba import njit
 
 from tcops.errors import UsageError
-from tcops.sphere import KM_PER_DEGREE, lat_lon, unit_vectors
+from tcops.sphere import KM_PER_DEGREE, lat_lon, unit_vectors, wrap_lon
 from tcops.units import EARTH_RADIUS_KM
 
 RADII_KM = (120.0, 60.0, 30.0)
@@ -21,21 +22,33 @@ MAX_VALUES = 300_000_000
 
 @dataclass(frozen=True)
 class Paths:
-    """Points in order of member, then lead."""
+    """Each path's points in order of lead."""
 
     member: np.ndarray
     lead_h: np.ndarray
     points: np.ndarray
+    continues: np.ndarray
+    """Whether a segment leads to this point from the one before."""
 
     @classmethod
-    def of(cls, member: np.ndarray, lead_h: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> "Paths":
-        return cls(np.array(member, np.int64), np.array(lead_h, float), unit_vectors(lat, lon))
+    def of(cls, member: ArrayLike, lead_h: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> "Paths":
+        member = np.array(member, np.int64)
+        return cls(member, np.array(lead_h, float), unit_vectors(lat, lon), np.diff(member, prepend=-1) == 0)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Paths"]) -> "Paths":
+        """Several storms' paths, so that a member counts once wherever any of its storms strikes.
+
+        Their leads must be on one time step, and windows must end on it.
+        """
+        member, lead_h, points = (np.concatenate(x) for x in zip(*((p.member, p.lead_h, p.points) for p in parts), strict=True))
+        continues = np.concatenate([p.continues for p in parts])
+        return cls(member, lead_h, points, continues)
 
     def until(self, hours: float) -> "Paths":
         """Without the points that no path up to `hours` needs."""
-        continues = np.append(False, (self.member[1:] == self.member[:-1]) & (self.lead_h[:-1] < hours))
-        kept = (self.lead_h <= hours) | continues[: len(self.member)]
-        return Paths(self.member[kept], self.lead_h[kept], self.points[kept])
+        kept = (self.lead_h <= hours) | (self.continues & (np.roll(self.lead_h, 1) < hours))
+        return Paths(self.member[kept], self.lead_h[kept], self.points[kept], self.continues[kept])
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,11 @@ class Frame:
     def lon(self) -> np.ndarray:
         return (np.array(self.columns) * self.step).round(8)
 
+    def unwrap(self, lon: ArrayLike) -> np.ndarray:
+        """Longitudes as near to this frame as they can be written."""
+        middle = (self.columns[0] + self.columns[-1]) / 2 * self.step
+        return wrap_lon(np.asarray(lon) - middle) + middle
+
     def check_size(self, maps: int) -> None:
         if maps * len(self.rows) * len(self.columns) > MAX_VALUES:
             raise UsageError(
@@ -66,7 +84,7 @@ def frame_around(paths: Sequence[Paths], radius_km: float, step: float) -> Frame
     """A frame that holds every point within the radius of these paths, and a rim of zeros."""
     parts, longest = [], 0.0
     for path in paths:
-        joined = path.member[1:] == path.member[:-1]
+        joined = path.continues[1:]
         a, b = path.points[:-1][joined], path.points[1:][joined]
         parts += [path.points, a + b]
         longest = max(longest, np.linalg.norm(a - b, axis=1).max(initial=0))
@@ -128,13 +146,13 @@ def _mark(
 
 @njit(cache=True, nogil=True)
 def _first_strikes(
-    member: np.ndarray, lead_h: np.ndarray, points: np.ndarray, grid: tuple, radii: np.ndarray, windows: np.ndarray
+    member: np.ndarray, lead_h: np.ndarray, points: np.ndarray, continues: np.ndarray, order: np.ndarray, grid: tuple, radii: np.ndarray, windows: np.ndarray
 ) -> np.ndarray:
     """[windows, radii, lat, lon]: the members that first strike a point in each window."""
     counts = np.zeros((len(windows), len(radii), len(grid[3]), len(grid[5])), np.int32)
     struck = np.full(counts.shape[1:], -1, np.int32)
-    for k in range(len(member)):
-        last = k - 1 if k and member[k - 1] == member[k] else k
+    for k in order:
+        last = k - 1 if continues[k] else k
         a, b = points[last], points[k]
         start = a
         for w in range(len(windows)):
@@ -153,11 +171,25 @@ def _first_strikes(
     return counts
 
 
-def strike_counts(paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]) -> np.ndarray:
-    """[radii, windows, lat, lon] members that strike by each window's end. Radii fall; windows rise."""
+def first_strikes(paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]) -> np.ndarray:
+    """[windows, radii, lat, lon] members that first strike in each window. Radii fall; windows' ends rise."""
     frame.check_size(len(radii_km) * len(windows_h))
     lat, lon = np.radians(frame.lat), np.radians(frame.lon)
     grid = (lat[0], lon[0], math.radians(frame.step), np.sin(lat), np.cos(lat), np.sin(lon), np.cos(lon))
     radii = np.array(radii_km, float) / EARTH_RADIUS_KM
-    counts = _first_strikes(paths.member, paths.lead_h, paths.points, grid, radii, np.array(windows_h, float))
+    return _first_strikes(paths.member, paths.lead_h, paths.points, paths.continues, np.lexsort((paths.lead_h, paths.member)), grid, radii, np.array(windows_h, float))
+
+
+def strike_counts(paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]) -> np.ndarray:
+    """[radii, windows, lat, lon] members that have struck by each window's end."""
+    counts = first_strikes(paths, frame, radii_km, windows_h)
     return np.cumsum(counts, axis=0, out=counts).swapaxes(0, 1)
+
+
+def arrival_hours(paths: Paths, frame: Frame, hours: int, shares: Sequence[float]) -> np.ndarray:
+    """[shares, lat, lon]: the hour by which each share of the members that strike a point has, or NaN."""
+    counts = strike_counts(paths, frame, RADII_KM[:1], range(hours + 1))[0]
+    struck = counts[-1] > 0
+    arrival = np.full((len(shares), *struck.shape), np.nan, np.float32)
+    arrival[:, struck] = [(counts[:, struck] >= share * counts[-1, struck] - 1e-9).argmax(axis=0) for share in shares]
+    return arrival

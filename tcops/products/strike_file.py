@@ -1,104 +1,110 @@
 """`strike.nc`: strike probabilities as CF NetCDF."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import netCDF4
 import numpy as np
 import pandas as pd
 
-from tcops import __version__
 from tcops.errors import InputError, UsageError
-from tcops.files import replacing
-from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around, strike_counts
+from tcops.netcdf import Variable, write_netcdf
+from tcops.products.about import about_tracks
+from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, arrival_hours, frame_around, strike_counts
 from tcops.times import iso
-from tcops.tracks.table import FORECAST, ensemble_size
+from tcops.tracks.forecasts import Forecast, forecasts
 
 log = logging.getLogger(__name__)
 
-NOTICE = "Not an official warning. Intensity is uncalibrated, and storms that have yet to form are not forecast."
-SIMULATED = "SIMULATED: neither the weather nor the storms are real."
+_ARRIVAL = "hours from the cycle until {} of the members that come within 120 km have done so"
 _ATTRIBUTES = {
-    "lat": {"units": "degrees_north", "standard_name": "latitude"},
-    "lon": {"units": "degrees_east", "standard_name": "longitude"},
+    "lat": {"units": "degrees_north", "standard_name": "latitude", "axis": "Y"},
+    "lon": {"units": "degrees_east", "standard_name": "longitude", "axis": "X"},
     "radius": {"units": "km", "long_name": "distance from the storm's centre"},
-    "window": {"units": "h", "long_name": "end of the window that starts at the cycle"},
+    "window": {"long_name": "hours from the start to the end of the window"},
     "members": {"long_name": "ensemble size, the denominator"},
-    "members_tracked": {"long_name": "members in which the storm was found"},
+    "members_tracked": {"long_name": "members in which a storm was found"},
+    "storm": {"long_name": "storm ID"},
+    "system": {"long_name": "forecasting system"},
+    "init": {"long_name": "start of the forecast"},
+    "strike_probability": {"units": "1", "long_name": "share of members whose centre passes within the radius"},
+    "arrival_earliest_h": {"long_name": _ARRIVAL.format("a tenth")},
+    "arrival_median_h": {"long_name": _ARRIVAL.format("half")},
 }
-Coordinates = Mapping[str, tuple[tuple[str, ...], object]]
+Contents = dict[str, tuple[tuple[str, ...], object]]
 
 
-def perturbed_paths(forecast: pd.DataFrame) -> Paths:
-    rows = forecast[forecast.member > 0]
-    return Paths.of(rows.member, rows.lead_h, rows.lat, rows.lon)
+def _write(path: Path, frame: Frame, contents: Contents, about: Mapping[str, str]) -> None:
+    contents = {"lat": (("lat",), frame.lat), "lon": (("lon",), frame.lon), **contents}
+    variables = {name: Variable(*content, dict(_ATTRIBUTES[name])) for name, content in contents.items()}
+    dimensions, values, attributes = variables["strike_probability"]
+    labels = " ".join(name for name, (axes, _) in contents.items() if "lat" not in axes and name not in dimensions)
+    variables["strike_probability"] = Variable(dimensions, values, {**attributes, "coordinates": labels})
+    write_netcdf(path, variables, {"title": "Tropical-cyclone strike probability", **about})
 
 
-def _write(path: Path, values: np.ndarray, frame: Frame, leading: tuple[str, ...], coordinates: Coordinates, about: Mapping[str, str]) -> None:
-    dimensions = (*leading, "lat", "lon")
-    with replacing(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
-        title = "Tropical-cyclone strike probability"
-        file.setncatts({"Conventions": "CF-1.10", "title": title, "source": f"tcops {__version__}", "comment": NOTICE, **about})
-        for name, size in zip(dimensions, values.shape, strict=True):
-            file.createDimension(name, size)
-        for name, (axes, data) in {"lat": (("lat",), frame.lat), "lon": (("lon",), frame.lon), **coordinates}.items():
-            array = np.asarray(data)
-            is_text = array.dtype.kind in "OU"
-            variable = file.createVariable(name, str if is_text else array.dtype, axes)
-            variable.setncatts(_ATTRIBUTES.get(name, {}))
-            variable[...] = array.astype(object) if is_text else array
-        variable = file.createVariable("strike_probability", "f4", dimensions, compression="zlib", complevel=1)
-        variable.units = "1"
-        variable.long_name = "share of the members whose centre passes within the radius in the window"
-        variable.coordinates = " ".join(name for name in coordinates if name not in dimensions)
-        variable[...] = values
+@dataclass(frozen=True)
+class StrikeMaps:
+    """A cycle's product: every radius, for the window up to each day's end."""
+
+    paths: Paths
+    members: int
+    frame: Frame
+    windows: list[int]
+    probability: np.ndarray
+    """[radii, windows, lat, lon]"""
+
+    @classmethod
+    def of(cls, paths: Paths, members: int, hours: int, frame: Frame) -> "StrikeMaps":
+        windows = [*range(24, hours, 24), hours]
+        return cls(paths, members, frame, windows, (strike_counts(paths, frame, RADII_KM, windows) / members).astype("f4"))
+
+    def write(self, path: Path, about: Mapping[str, str]) -> None:
+        earliest, median = arrival_hours(self.paths, self.frame, self.windows[-1], (0.1, 0.5))
+        contents: Contents = {
+            "radius": (("radius",), RADII_KM),
+            "window": (("window",), self.windows),
+            "members": ((), self.members),
+            "members_tracked": ((), len(np.unique(self.paths.member))),
+            "strike_probability": (("radius", "window", "lat", "lon"), self.probability),
+            "arrival_earliest_h": (("lat", "lon"), earliest),
+            "arrival_median_h": (("lat", "lon"), median),
+        }
+        _write(path, self.frame, contents, about)
 
 
-def write_storm(
-    path: Path, forecast: pd.DataFrame, members: int, hours: int, start: tuple[float, float], about: Mapping[str, str]
-) -> None:
-    """A cycle's product for one storm: every radius and each day's window. `start` is its reported place."""
-    paths = perturbed_paths(forecast)
-    frame = frame_around([paths, Paths.of(np.zeros(1), np.zeros(1), *np.array(start)[:, None])], RADII_KM[0], GRID_DEG)
-    windows = [*map(float, range(24, hours, 24)), float(hours)]
-    values = strike_counts(paths, frame, RADII_KM, windows) / np.float32(members)
-    counts = {"members": ((), members), "members_tracked": ((), len(np.unique(paths.member)))}
-    _write(path, values, frame, ("radius", "window"), {"radius": (("radius",), RADII_KM), "window": (("window",), windows), **counts}, about)
-
-
-def _ensembles(tracks: pd.DataFrame) -> Sequence[pd.DataFrame]:
-    """One forecast for each storm. Forecasts without perturbed members give no probabilities."""
-    perturbed = tracks[tracks.member > 0]
-    if perturbed.empty:
+def _ensembles(tracks: pd.DataFrame) -> list[Forecast]:
+    """One forecast for each storm. Those without perturbed members give no probabilities."""
+    ensembles = [forecast.counted for forecast in forecasts(tracks) if forecast.member.any()]
+    if not ensembles:
         raise InputError("these tracks have no perturbed member, and a control alone gives no probabilities")
-    forecasts = [forecast for _, forecast in perturbed.groupby(FORECAST)]
-    for storm, runs in perturbed.drop_duplicates(FORECAST).groupby("storm"):
-        if len(runs) > 1:
+    for storm in tracks.storm.unique():
+        runs = [forecast for forecast in ensembles if forecast.storm == storm]
+        if not runs:
+            log.warning("%s has no perturbed member, and gets no map", storm)
+        elif len(runs) > 1:
+            inits = sorted(run.init for run in runs)
             raise UsageError(
                 f"these tracks hold {len(runs)} ensembles for {storm}; choose with --system "
-                f"({', '.join(runs.system.unique())}) and --init ({iso(runs.init.min())} to {iso(runs.init.max())})"
+                f"({', '.join(sorted({run.system for run in runs}))}) and --init ({iso(inits[0])} to {iso(inits[-1])})"
             )
-    for storm in sorted(set(tracks.storm.unique()) - set(perturbed.storm.unique())):
-        log.warning("%s has no perturbed member, and gets no map", storm)
-    return forecasts
+    return sorted(ensembles, key=lambda forecast: forecast.storm)
 
 
-def write_maps(path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float) -> list[str]:
+def write_maps(path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float = GRID_DEG) -> list[str]:
     """One map for each storm, on one grid. Returns the storms."""
-    forecasts = _ensembles(tracks)
-    paths = [perturbed_paths(forecast) for forecast in forecasts]
-    early = [part.until(hours) for part in paths]
-    frame = frame_around(early if any(len(part.member) for part in early) else paths, radius_km, step)
-    frame.check_size(len(forecasts))
-    sizes = [ensemble_size(forecast) for forecast in forecasts]
-    values = np.empty((len(forecasts), len(frame.rows), len(frame.columns)), np.float32)
-    for index, (part, size) in enumerate(zip(early, sizes, strict=True)):
-        values[index] = strike_counts(part, frame, [radius_km], [hours])[0, 0] / size
-    heads = pd.concat([forecast.head(1) for forecast in forecasts])
-    per_storm = {"storm": heads.storm, "system": heads.system, "init": [*map(iso, heads.init)], "members": sizes}
-    per_storm["members_tracked"] = [len(np.unique(part.member)) for part in paths]
-    coordinates: dict = {name: (("storm",), data) for name, data in per_storm.items()}
-    about = {"simulated": SIMULATED} if heads.system.str.contains("simulated").any() else {}
-    _write(path, values, frame, ("storm",), coordinates | {"radius": ((), radius_km), "window": ((), hours)}, about)
-    return heads.storm.tolist()
+    ensembles = _ensembles(tracks)
+    whole = [Paths.of(f.member, f.lead_h, f.lat, f.lon) for f in ensembles]
+    paths = [part.until(hours) for part in whole]
+    frame = frame_around(paths if any(len(part.member) for part in paths) else whole, radius_km, step)
+    frame.check_size(len(ensembles))
+    values = np.empty((len(ensembles), len(frame.rows), len(frame.columns)), np.float32)
+    for index, (part, forecast) in enumerate(zip(paths, ensembles, strict=True)):
+        values[index] = strike_counts(part, frame, [radius_km], [hours])[0, 0] / forecast.size
+    labels = [(f.storm, f.system, iso(f.init), f.size, len(np.unique(f.member))) for f in ensembles]
+    names = ("storm", "system", "init", "members", "members_tracked")
+    contents: Contents = {name: (("storm",), column) for name, column in zip(names, zip(*labels, strict=True), strict=True)}
+    contents |= {"radius": ((), radius_km), "window": ((), hours), "strike_probability": (("storm", "lat", "lon"), values)}
+    _write(path, frame, contents, about_tracks({forecast.system for forecast in ensembles}))
+    return [forecast.storm for forecast in ensembles]

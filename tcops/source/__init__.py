@@ -3,8 +3,6 @@
 from tcops.settings import Settings
 from tcops.source.base import Source
 
-REMOTE = ("ecmwf", "gfs", "era5")
-
 
 def open_source(settings: Settings) -> Source:
     name = settings.source.lower()

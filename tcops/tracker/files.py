@@ -9,7 +9,8 @@ from tcops.grid import Snapshot
 from tcops.source.gate import read_fields
 from tcops.source.local import LocalSource
 from tcops.times import HOUR, iso
-from tcops.tracker.follow import Seed, Tracker
+from tcops.tracker.follow import Tracker
+from tcops.tracker.seed import Seed
 from tcops.tracker.roles import wanted_fields
 from tcops.tracker.thresholds import Thresholds
 

@@ -11,6 +11,7 @@ from tcops import sphere
 from tcops.grid import Snapshot
 from tcops.tracker import centres
 from tcops.tracker.roles import role_weights
+from tcops.tracker.seed import Seed
 from tcops.tracker.thresholds import Thresholds
 from tcops.units import KMH_PER_MS
 
@@ -27,17 +28,6 @@ _REASONS = {
 _FIRST_SEARCH_KM, _MAX_SEARCH_KM = 278.0, 445.0
 _SAME_CENTRE_KM = 100.0
 _MOTION_MEMORY_H = 6.0
-
-
-@dataclass(frozen=True)
-class Seed:
-    """A storm's reported position and, if known, its motion."""
-
-    storm: str
-    lat: float
-    lon: float
-    east_ms: float = nan
-    north_ms: float = nan
 
 
 def _blend(a: np.ndarray, b: np.ndarray, share_of_b: np.ndarray | float) -> np.ndarray:

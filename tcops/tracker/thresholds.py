@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tcops.settings import TrackerSettings
+
 
 class Thresholds(NamedTuple):
     min_vorticity: float = 5e-5
@@ -14,3 +16,6 @@ class Thresholds(NamedTuple):
     """Poleward of this, any cold core ends a track; equatorward, only a marked one."""
     centroid_km: float = 150.0
     """The radius over which the centre is averaged."""
+
+    def overridden(self, settings: TrackerSettings) -> "Thresholds":
+        return self._replace(**settings.model_dump(exclude_none=True))

@@ -41,19 +41,6 @@ def no_tracks() -> pd.DataFrame:
     return make_tracks(pd.DataFrame())
 
 
-def ensemble_size(forecast: pd.DataFrame) -> int:
-    """N for the rows of one forecast: as stated, or else the count of perturbed members seen."""
-    seen = len(np.setdiff1d(forecast.member, [0]))
-    stated = forecast.members.dropna().unique()
-    if len(stated) > 1 or (len(stated) and stated[0] < seen):
-        row = forecast.iloc[0]
-        raise InputError(
-            f"{row.system}'s forecast of {row.storm} from {row.init} has {seen} perturbed members, "
-            f"but its members column says {', '.join(f'{n:g}' for n in stated)}"
-        )
-    return int(stated[0]) if len(stated) else seen
-
-
 def is_track_csv(text: str) -> bool:
     return tables.find_header(text, _HEADINGS, ["lat", "lon"]) is not None
 
@@ -87,25 +74,3 @@ def _from_cells(cells: pd.DataFrame) -> pd.DataFrame:
     runs = init.groupby([table.storm, init])
     storm = np.array([expand_id(*run) for run in runs.size().index], object)[runs.ngroup()]
     return make_tracks(table, storm=storm, init=init, lat=tables.degrees(cells.lat, "NS"), lon=tables.degrees(cells.lon, "EW"))
-
-
-def _for_file(tracks: pd.DataFrame) -> pd.DataFrame:
-    whole_hours = (tracks.lead_h % 1 == 0).all()
-    return tracks.astype({"members": "Int64", "lead_h": int if whole_hours else float})
-
-
-def to_csv(tracks: pd.DataFrame) -> bytes:
-    return tables.to_csv(_for_file(tracks))
-
-
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise UsageError(f"tracks are written as .csv or .parquet, and {path.name} is neither")
-
-
-def write_tracks(tracks: pd.DataFrame, path: Path) -> None:
-    check_format(path)
-    if path.suffix.lower() == ".csv":
-        write_bytes(path, to_csv(tracks))
-    else:
-        write_bytes(path, _for_file(tracks).assign(init=tracks.init.dt.tz_localize("UTC")).to_parquet(index=False))
