@@ -1,1 +1,1 @@
-"""Prefect flows. They only wire together the stages in `tcops`."""
+"""Prefect flows: wiring only. They read their settings from the environment, never from parameters."""

@@ -33,5 +33,9 @@ class PartlyFailing(ServiceFailure):
     """Some mirrors are failing, and the others do not have the data."""
 
 
+class StoreFailure(TcopsError):
+    """The store cannot be read or written."""
+
+
 class StormListUnavailable(TcopsError):
     """Which storms are active is unknown. This is never a quiet day."""

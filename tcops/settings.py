@@ -254,6 +254,11 @@ def redact(text: str) -> str:
     return re.sub(r"(://[^\s?'\"]*)\?[^\s'\"]*", r"\1", re.sub(r"://[^\s/]*@", "://", text))
 
 
+def public_text(text: str) -> str:
+    """A message without secrets or this machine's folders, for a store may be public."""
+    return re.sub(r"(?<![\w:/.])/(?:[^\s/]+/)+", "", redact(text))
+
+
 def for_publication(settings: Settings) -> dict[str, Any]:
     """The settings that shape a product, by key. A store may be public, so paths are cut to their names."""
     flat = dict(_flatten(settings.model_dump(mode="json")))

@@ -117,7 +117,12 @@ class Cycle:
         if station.settings.ray.workers:
             yield from rollout.run([member for member in todo if not member])
             model.release()
-            yield from station.workers.run(plan, model, [member for member in todo if member], station.turns)
+            left = set(todo) - {0}
+            while left:
+                for batch in station.workers.run(plan, model, sorted(left), lambda: station.turns.wanted):
+                    left -= set(batch.members)
+                    yield batch
+                station.turns.pause()
             return
         for part in ([m for m in todo if m <= FIRST_RELEASE], [m for m in todo if m > FIRST_RELEASE]):
             for batch in rollout.run(part):

@@ -23,7 +23,7 @@ from tcops.library.rolling import Selection
 from tcops.model.base import Model
 from tcops.products.about import About
 from tcops.products.bundle import StormForecast, write_all_storms, write_storm
-from tcops.settings import for_publication, redact
+from tcops.settings import for_publication, public_text
 from tcops.store.revisions import Json, Revision, publish
 from tcops.times import iso, now
 from tcops.tracks.table import make_tracks
@@ -86,12 +86,8 @@ class Publication:
                     described.append(_describe(storm) | {"folder": folder.name} | facts)
             write_all_storms(staged, forecasts)
             counts = {"asked": asked, "done": size, "lost": list(lost), "to_come": settings.members - asked}
-            manifest = self._manifest(about, described, counts, [self._public(r) for r in (*reasons, *faults)])
+            manifest = self._manifest(about, described, counts, [public_text(r) for r in (*reasons, *faults)])
             return publish(self.station.store, staged, manifest)
-
-    def _public(self, text: str) -> str:
-        """A message without this machine's folders, for the store may be public."""
-        return re.sub(r"(?<![\w:/.])/(?:[^\s/]+/)+", "", redact(text))
 
     def _manifest(self, about: About, storms: list[Json], members: Json, reasons: list[str]) -> Json:
         settings, selection = self.plan.settings, self.selection
@@ -116,7 +112,7 @@ class Publication:
                 "capacity": 2 * settings.library.window_days + 1,
                 "tropical_wind_energy_m2_s2": tropical_energy(selection.entries),
                 "fill_model_steps": selection.model_steps,
-                "left_out": {iso(time): self._public(why) for time, why in selection.left_out.items()},
+                "left_out": {iso(time): public_text(why) for time, why in selection.left_out.items()},
             },
             "provenance": {
                 "tcops": __version__,

@@ -28,19 +28,27 @@ class Turns:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """At its end the device's memory is given back too. A backfill holds it across its cycles."""
+        if self._device.is_locked:
+            yield
+            return
         self._take()
         try:
             yield
         finally:
+            self._release_device()
             self._device.release()
 
     @property
     def wanted(self) -> bool:
+        """Whether this is a backfill and another run is waiting."""
+        if not self._gives_way:
+            return False
         try:
             with self._queue.acquire(timeout=0):
                 return False
         except Timeout:
-            return self._gives_way
+            return True
 
     def pause(self) -> None:
         """Call it between members. In a backfill, it lets a waiting run go first."""

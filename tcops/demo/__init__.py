@@ -1,0 +1,1 @@
+"""A simulated season, for trying tcops without data, weights or a GPU."""

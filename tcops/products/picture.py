@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from tcops.products.about import about_tracks
 from tcops.products.land import land_within, landfalls
 from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around
 from tcops.products.strike_file import StrikeMaps
@@ -26,6 +27,13 @@ class Picture:
     """What the product is: system, cycle, members, notice and credits."""
     observed: np.ndarray
     """[(lat, lon), fixes] up to the start, which is the last."""
+
+    @classmethod
+    def of(cls, forecast: Forecast, hours: int, credit: str) -> "Picture":
+        """For tracks of which nothing more is known. The start is their own mean."""
+        size = f"{forecast.size} members" if forecast.size else "one run"
+        caption = f"{forecast.system}, {size}. {about_tracks([forecast.system])['comment']} {credit}".strip()
+        return cls(forecast, hours, f"{forecast.storm} by {forecast.system}", caption, np.array(forecast.ensemble.mean_lat_lon)[:, :1])
 
     @cached_property
     def paths(self) -> Paths:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from numba import njit
+from numpy.typing import ArrayLike
 
 from tcops.errors import UsageError
 from tcops.sphere import KM_PER_DEGREE, lat_lon, unit_vectors, wrap_lon

@@ -1,4 +1,4 @@
-"""What a storm's page draws. It is a script, because a page opened from a folder may not fetch files."""
+"""What a storm's page draws."""
 
 import json
 
@@ -9,13 +9,9 @@ import shapely
 from tcops.products.contours import areas
 from tcops.products.picture import Picture
 from tcops.products.strike import RADII_KM
+from tcops.site.script import script
 
 MOST_MEMBERS, MOST_PLACES = 200, 200
-
-
-def script(document: object) -> bytes:
-    """JSON escapes all that is not ASCII, so no text in it can end the script."""
-    return f"tcopsLoaded({json.dumps(document, separators=(',', ':'), allow_nan=False)});\n".encode()
 
 
 def _rings(area: shapely.Geometry, tolerance: float) -> list[list[float]]:

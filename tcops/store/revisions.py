@@ -88,7 +88,7 @@ def cycle_index(store: Store, system: str) -> dict[str, Json]:
 def _summary(revision: Revision) -> Json:
     manifest = revision.manifest
     storms = [{key: storm[key] for key in ("storm", "name", "key", "folder", "invest", "lat", "lon")} for storm in manifest["storms"]]
-    return {"manifest": revision.key, **{key: manifest[key] for key in ("cycle", "revision", "status")}, "storms": storms}
+    return {"manifest": revision.key, **{key: manifest[key] for key in ("cycle", "revision", "status", "published")}, "storms": storms}
 
 
 def announce(revision: Revision) -> None:

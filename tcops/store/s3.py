@@ -14,7 +14,7 @@ from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tcops.errors import ServiceFailure, UsageError
+from tcops.errors import StoreFailure, UsageError
 from tcops.settings import redact
 from tcops.store.base import Change, Store
 
@@ -56,9 +56,9 @@ class S3Store(Store):
         try:
             yield
         except ClientError as error:
-            raise ServiceFailure(f"{self.locate()} answered {_code(error)} to {error.operation_name}") from None
+            raise StoreFailure(f"{self.locate()} answered {_code(error)} to {error.operation_name}") from None
         except BotoCoreError as error:
-            raise ServiceFailure(f"{self.locate()} cannot be used: {redact(str(error))}") from None
+            raise StoreFailure(f"{self.locate()} cannot be used: {redact(str(error))}") from None
 
     def locate(self, key: str = "") -> str:
         return f"s3://{self._bucket}/{self._prefix}{key}"
@@ -105,7 +105,7 @@ class S3Store(Store):
                     if _code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
                         raise
                 time.sleep(random.uniform(0, 0.2))
-        raise ServiceFailure(f"{self.locate(key)} kept changing while it was being updated")
+        raise StoreFailure(f"{self.locate(key)} kept changing while it was being updated")
 
     def find(self, folder: str, pattern: str) -> list[str]:
         """Wildcard folders are listed level by level, so the files in revisions are never walked."""

@@ -1,7 +1,6 @@
 """Linking centres into tracks, for every member and storm at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import nan
 
 import numpy as np

@@ -11,8 +11,8 @@ from tcops.atcf import ID, read_deck
 from tcops.errors import InputError, UsageError
 from tcops.tracks.anchor import EARLY
 from tcops.tracks.forecasts import Forecast, forecasts
-from tcops.units import KNOT_MS
 from tcops.tracks.table import make_tracks
+from tcops.units import KNOT_MS
 
 log = logging.getLogger(__name__)
 

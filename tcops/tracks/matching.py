@@ -1,5 +1,6 @@
 """Which observed system a forecast is about."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,6 +59,11 @@ class Observed:
                 self.systems[key] = System(numbered, key, frozenset(names), {})
             self.systems[key].fixes[time] = Fix(time, lat, lon, point, tropical, quality)
             self._at[time].append(self.systems[key])
+        self._times = sorted(self._at)
+
+    def between(self, first: datetime, last: datetime) -> list[tuple[System, Fix]]:
+        times = self._times[bisect_left(self._times, first) : bisect_right(self._times, last)]
+        return [(system, system.fixes[time]) for time in times for system in self._at[time]]
 
     def match(self, forecast: Forecast) -> Match | str:
         """By ID if place and time bear it out, or else by place and time alone. Failing both, why."""

@@ -1,22 +1,20 @@
 """The track table: one row for each system, storm, start, member and lead."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tcops import tables
 from tcops.atcf import expand_id
-from tcops.errors import InputError, UsageError
-from tcops.files import write_bytes
+from tcops.errors import InputError
 from tcops.sphere import wrap_lon
 
 FORECAST = ["system", "storm", "init"]
 KEY = [*FORECAST, "member", "lead_h"]
 REQUIRED = [*KEY, "lat", "lon"]
 OPTIONAL = ["mslp_hpa", "vmax_ms", "members"]
-MAX_LEAD_H = 1200
+MAX_LEAD_H = 10_000
 _TYPES = {"system": "str", "storm": "str", "init": "datetime64[s]", "member": int}
 _HEADINGS = {name: name for name in REQUIRED + OPTIONAL} | {"lat": "lat latitude", "lon": "lon longitude"}
 
@@ -51,9 +49,15 @@ def from_csv(text: str) -> pd.DataFrame:
 
 def from_parquet(data: bytes) -> pd.DataFrame:
     try:
-        table = pd.read_parquet(io.BytesIO(data)).rename(columns=str.lower).reset_index(drop=True)
+        table = pd.read_parquet(io.BytesIO(data))
     except (OSError, ValueError) as error:
         raise InputError(f"it is a damaged Parquet file: {error}") from None
+    return from_frame(table)
+
+
+def from_frame(table: pd.DataFrame) -> pd.DataFrame:
+    """Check a table that someone else made."""
+    table = table.rename(columns=lambda name: str(name).lower()).reset_index(drop=True)
     if absent := [name for name in REQUIRED if name not in table]:
         raise InputError(f"it lacks the columns {', '.join(absent)}")
     table = table.reindex(columns=list(_HEADINGS)).set_axis(table.index + 1)

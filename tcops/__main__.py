@@ -1,0 +1,3 @@
+from tcops.cli import main
+
+main()

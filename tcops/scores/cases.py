@@ -1,0 +1,168 @@
+"""Scores for each system, storm, start and lead."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tcops.products.strike import GRID_DEG, RADII_KM, Paths, first_strikes, frame_around
+from tcops.scores.energy import energy_distance_km
+from tcops.scores.truth import basin, extrapolation, headings
+from tcops.sphere import offset_km
+from tcops.times import HOUR
+from tcops.tracks.anchor import ANCHORED
+from tcops.tracks.ensemble import CIRCLES
+from tcops.tracks.forecasts import Forecast, forecasts
+from tcops.tracks.matching import Match, Observed, System
+
+CASE = ["storm", "init", "lead_h"]
+BRIER = [f"brier_{radius:g}km" for radius in RADII_KM]
+INSIDE = [f"inside_{share * 100:.0f}" for share in CIRCLES]
+CONTROL = "-control"
+_RELIABILITY_BINS, _RELIABILITY_H = 10, 120
+_HEAD = ["system", "storm", "init"]
+_COLUMNS = {
+    "cases": [
+        *_HEAD,
+        *("lead_h", "members", "error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"),
+        *(*BRIER, *INSIDE, "ensemble_size", "basin", "truth", "forecast_storm"),
+    ],
+    "survival": [*_HEAD, "lead_h", "surviving_share"],
+    "reliability": [*_HEAD, "bin", "points", "forecast_sum", "observed_sum"],
+    "unverified": [*_HEAD, "reason"],
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    cases: pd.DataFrame
+    survival: pd.DataFrame
+    """Also at the leads that too few members reach for a case."""
+    reliability: pd.DataFrame
+    unverified: pd.DataFrame
+    """Each forecast that gave no case, and why."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def of(cls, rows: Mapping[str, Sequence]) -> "Scores":
+        kinds = dict.fromkeys(["system", "storm", "basin", "truth", "forecast_storm", "reason"], "str")
+        kinds |= dict.fromkeys(["members", "ensemble_size", "bin", "points"], "int64") | {"init": "datetime64[s]"}
+        tables = {name: pd.DataFrame(rows.get(name, []), columns=columns) for name, columns in _COLUMNS.items()}
+        return cls(**{name: table.astype({c: kinds.get(c, float) for c in table}) for name, table in tables.items()})
+
+
+def _strike_probabilities(forecast: Forecast, system: System, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Forecast and observed, [leads, radii, points], at the grid points where either is ever above zero."""
+    counted = forecast.counted
+    members = Paths.of(counted.member, counted.lead_h, counted.lat, counted.lon).until(leads[-1])
+    fixes = [((fix.time - forecast.init) / HOUR, fix.lat, fix.lon) for fix in system.fixes.values() if fix.time >= forecast.init]
+    truth = Paths.of(np.zeros(len(fixes)), *np.transpose(fixes)).until(leads[-1])
+    frame = frame_around([members, truth], RADII_KM[0], GRID_DEG)
+    firsts = [first_strikes(paths, frame, RADII_KM, leads) for paths in (members, truth)]
+    struck = firsts[0][:, 0].any(axis=0) | firsts[1][:, 0].any(axis=0)
+    predicted, observed = (first[:, :, struck].cumsum(axis=0) for first in firsts)
+    return predicted / forecast.ensemble.size, observed
+
+
+class _Scorer:
+    def __init__(self, all_stages: bool) -> None:
+        self.rows: dict[str, list] = {name: [] for name in _COLUMNS}
+        self._all_stages = all_stages
+        self._headings = cache(headings)
+
+    def _verifies(self, system: System, time: datetime) -> bool:
+        return time in system.fixes and (self._all_stages or system.fixes[time].tropical)
+
+    def add(self, forecast: Forecast, system: System, usual_leads: Sequence[float] = ()) -> str | None:
+        """Returns why there is no case, if there is none."""
+        init, ensemble = forecast.init, forecast.ensemble
+        if not self._all_stages and not self._verifies(system, init):
+            return "not tropical or subtropical at the start" if init in system.fixes else "not observed at the start"
+        head = forecast.system, system.storm, init
+        present = dict(zip(ensemble.leads, ensemble.present, strict=True))
+        for lead in usual_leads if forecast.size else ():
+            if self._verifies(system, init + lead * HOUR):
+                self.rows["survival"].append((*head, lead, present.get(lead, 0) / forecast.size))
+        times = [init + float(lead) * HOUR for lead in ensemble.leads]
+        steps = [k for k, time in enumerate(times) if ensemble.counts[k] and self._verifies(system, time)]
+        if not steps:
+            return "no lead has both enough members and an observed position that verifies"
+
+        fixes, leads = [system.fixes[times[k]] for k in steps], ensemble.leads[steps]
+        lat, lon = ensemble.mean_lat_lon
+        east, north = offset_km([fix.lat for fix in fixes], [fix.lon for fix in fixes], lat[steps], lon[steps]).T
+        ahead = np.array([self._headings(system)[fix.time] for fix in fixes]).T
+        error = np.hypot(east, north)
+        predicted, observed = _strike_probabilities(forecast, system, leads)
+        circles = [ensemble.circle_km(share)[steps] for share in CIRCLES]
+        columns = (
+            leads,
+            ensemble.present[steps],
+            error,
+            east * ahead[0] + north * ahead[1],
+            east * ahead[1] - north * ahead[0],
+            ensemble.spread_km[steps],
+            [energy_distance_km(ensemble.points[k], fix.point) for k, fix in zip(steps, fixes, strict=True)],
+            *((predicted - observed) ** 2).sum(axis=2).T,
+            *(np.where(np.isnan(radius), np.nan, error <= radius) for radius in circles),
+        )
+        where = basin(system)
+        for fix, *values in zip(fixes, *columns, strict=True):
+            self.rows["cases"].append((*head, *values, ensemble.size, where, fix.quality, forecast.storm))
+        if forecast.size and (last := np.searchsorted(leads, _RELIABILITY_H, "right")):
+            self._add_reliability(head, predicted[last - 1, 0], observed[last - 1, 0])
+        return None
+
+    def _add_reliability(self, head: tuple, predicted: np.ndarray, observed: np.ndarray) -> None:
+        """Only points with a forecast above zero count: the zeros are as many as the map is large."""
+        predicted, observed = predicted[predicted > 0], observed[predicted > 0]
+        bins = np.ceil(predicted * _RELIABILITY_BINS - 1e-9).astype(int) - 1
+        sums = [np.bincount(bins, weights, _RELIABILITY_BINS) for weights in (None, predicted, observed)]
+        self.rows["reliability"] += [(*head, k, *values) for k, values in enumerate(zip(*sums, strict=True)) if values[0]]
+
+
+def _matched(tracks: pd.DataFrame, observed: Observed, unverified: list) -> Iterator[tuple[Forecast, System]]:
+    """At most one forecast for each system, observed storm and start."""
+    rivals: dict[tuple, list[tuple[Forecast, Match]]] = defaultdict(list)
+    for forecast in forecasts(tracks):
+        match = observed.match(forecast)
+        if isinstance(match, str):
+            unverified.append((forecast.system, forecast.storm, forecast.init, f"unmatched: {match}"))
+        else:
+            rivals[forecast.system, match.system.key, forecast.init].append((replace(forecast), match))
+    for candidates in rivals.values():
+        (forecast, match), *others = sorted(candidates, key=lambda c: (not c[1].by_id, -len(c[0].member), c[1].distance_km))
+        reason = f"the same storm as {forecast.storm}, which is scored"
+        unverified += [(other.system, other.storm, other.init, reason) for other, _ in others]
+        yield replace(forecast), match.system
+
+
+def control_name(system: str) -> str:
+    return system.removesuffix(ANCHORED) + CONTROL + ANCHORED * system.endswith(ANCHORED)
+
+
+def score(tracks: pd.DataFrame, observed: Observed, *, all_stages: bool = False) -> Scores:
+    """Each ensemble's control and the extrapolation baseline are scored too, as systems of their own."""
+    scorer = _Scorer(all_stages)
+    usual_leads = {system: np.unique(leads).tolist() for system, leads in tracks.groupby("system").lead_h}
+    starts: dict[tuple[System, datetime], set[float]] = defaultdict(set)
+    given = set(usual_leads)
+    ensembles = set(tracks.system[tracks.member > 0].unique())
+    for forecast, system in _matched(tracks, observed, scorer.rows["unverified"]):
+        starts[system, forecast.init].update(np.unique(forecast.lead_h))
+        is_ensemble = forecast.size or forecast.system in ensembles
+        if is_ensemble and (forecast.member == 0).any() and control_name(forecast.system) not in given:
+            scorer.add(replace(forecast.control, system=control_name(forecast.system)), system)
+        if reason := scorer.add(forecast, system, usual_leads[forecast.system]):
+            scorer.rows["unverified"].append((forecast.system, forecast.storm, forecast.init, reason))
+    for (system, init), leads in starts.items():
+        if (baseline := extrapolation(system, init, np.array(sorted(leads)))) and baseline.system not in given:
+            scorer.add(baseline, system)
+    scores = Scores.of(scorer.rows)
+    return replace(scores, cases=scores.cases.sort_values(["system", *CASE], ignore_index=True))
