@@ -1,6 +1,7 @@
 """Writing CF NetCDF. It uses netCDF4 directly, which loads in a fraction of xarray's time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,17 @@ class Variable(NamedTuple):
     attributes: Mapping[str, str]
 
 
+@contextmanager
+def _created(path: Path) -> Iterator[netCDF4.Dataset]:
+    try:
+        with replacing(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
+            yield file
+    except RuntimeError as error:  # how HDF5 reports a full disk
+        raise OSError(f"cannot write {path}: {error}") from None
+
+
 def write_netcdf(path: Path, variables: Mapping[str, Variable], about: Mapping[str, str]) -> None:
-    with replacing(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
+    with _created(path) as file:
         file.setncatts({"Conventions": "CF-1.10", "history": f"written by tcops {__version__}", **about})
         for name, (dimensions, values, attributes) in variables.items():
             array = np.asarray(values)

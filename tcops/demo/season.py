@@ -21,7 +21,7 @@ from tcops.tracker.seed import Seed
 log = logging.getLogger(__name__)
 
 _SYSTEM = "barotropic-local-simulated"
-_STORMS = {"41L ALPHA": Vortex(12.0, -55.0), "42W BRAVO": Vortex(11.0, 141.0)}
+_STORMS = {"02L ALPHA": Vortex(11.0, -50.0), "03W BRAVO": Vortex(9.0, 146.0)}
 _PLACES = """name,lat,lon
 Miami,25.76,-80.19
 Nassau,25.06,-77.35
@@ -32,7 +32,7 @@ Taipei,25.03,121.57
 Naha,26.21,127.68
 """
 # Hours before the last cycle, and members. The earlier cycles are there to be verified.
-_CYCLES = ((72, 10), (36, 10), (0, 50))
+_CYCLES = ((48, 10), (24, 10), (0, 50))
 _ANALYSIS_ERROR_MS = 0.6
 
 

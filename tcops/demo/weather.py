@@ -22,8 +22,8 @@ WINDS = (Field("u", 500), Field("v", 500))
 class Vortex:
     lat: float
     lon: float
-    wind_ms: float = 24.0
-    radius_km: float = 260.0
+    wind_ms: float = 18.0
+    radius_km: float = 190.0
 
     def winds(self, grid: Grid = GRID) -> np.ndarray:
         """[2, rows, columns], turning cyclonically, strongest at `radius_km`."""
@@ -42,8 +42,8 @@ def eddies(rng: np.random.Generator, rms_ms: float, waves: range) -> np.ndarray:
 
 
 def simulate(start: datetime, end: datetime, births: Mapping[datetime, Sequence[Vortex]], seed: int) -> Iterator[tuple[datetime, Snapshot]]:
-    """The truth every 6 h: trade winds, two jets and eddies, at T106."""
-    model = Barotropic(WINDS, "cpu", Dynamics(truncation=106, substeps=6))
+    """The truth every 6 h: trade winds, two jets and eddies, at T107."""
+    model = Barotropic(WINDS, "cpu", Dynamics(truncation=107, substeps=6))
     lat = np.abs(GRID.lat)[:, None]
     winds = eddies(np.random.default_rng(seed), 2.5, range(5, 16))
     winds[0] += 16 * np.exp(-(((lat - 45) / 14) ** 2)) - 5 * np.exp(-(((lat - 12) / 12) ** 2))

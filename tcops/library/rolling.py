@@ -47,6 +47,10 @@ class Library:
     def window(self, cycle: datetime) -> list[datetime]:
         return [cycle - back * CYCLE for back in range(2 * self._settings.window_days, -1, -1)]
 
+    def coverage(self, cycle: datetime) -> int:
+        """How many of the window's entries are there already."""
+        return len(set(self.window(cycle)) & set(self.entries.times()))
+
     def ahead(self, cycle: datetime) -> list[datetime]:
         """Later cycles whose forecasts start no later than this one."""
         return [cycle + k * CYCLE for k in range(1, self.lag // CYCLE + 1)]

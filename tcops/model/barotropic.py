@@ -10,7 +10,7 @@ import numpy as np
 from tcops.errors import InputError
 from tcops.fields import Field
 from tcops.grid import Grid, Snapshot
-from tcops.model.barotropic_graphs import Dynamics, decode_graph, encode_graph, step_graph
+from tcops.model.barotropic_graphs import Dynamics, decode_graph, encode_graph, fold, step_graph
 from tcops.model.base import Model, Step
 from tcops.model.harmonics import vorticity_from_wind
 from tcops.model.runtime import Session, Tensor, to_host
@@ -27,7 +27,7 @@ class Barotropic(Model):
     fields = (Field("u", 500), Field("v", 500))  # the mean wind, filed under a mid-level
     grid = Grid.whole_globe(181, 360)
     slots = 1
-    batch = 20
+    batch = 9
     scale = 0.6
     thresholds = Thresholds(min_vorticity=1.5e-5, centroid_km=300)
 
@@ -58,7 +58,7 @@ class Barotropic(Model):
         winds = snapshot.values.reshape(2, len(self._weights), *snapshot.grid.shape)
         u, v = np.einsum("l,clyx->cyx", self._weights, winds)
         coefficients = vorticity_from_wind(self._dynamics.truncation, snapshot.grid, u, v)
-        return self._winds(coefficients.astype(np.float32))[0]
+        return self._winds(np.ascontiguousarray(fold(coefficients), np.float32))[0]
 
     def forecast(self, states: np.ndarray, inits: Sequence[datetime], hours: int) -> Iterator[Step]:
         state = self._encode.run({"x": np.ascontiguousarray(states[:, 0])})

@@ -44,7 +44,7 @@ def _closest(places: np.ndarray, column: np.ndarray, ends: np.ndarray, start_h: 
             abreast = ahead > 0 and along * sin_length > ahead * cos_length
             cosine = math.hypot(along, ahead) if abreast else max(along, at_end)
             if cosine > out[0, p, column[k]]:
-                share = math.atan2(ahead, along) / math.atan2(sin_length, cos_length) if abreast else float(at_end > along)
+                share = math.atan2(ahead, along) / math.atan2(sin_length, cos_length) if abreast else 1.0 * (at_end > along)
                 out[0, p, column[k]], out[1, p, column[k]] = cosine, start_h[k] + share * (end_h[k] - start_h[k])
     out[0] = np.arccos(np.minimum(out[0], 1.0))
     return out

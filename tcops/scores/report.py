@@ -106,7 +106,7 @@ class Verification:
     def _tables(self) -> dict[str, bytes]:
         named = {"cases": self.scores.cases, "unverified": self.scores.unverified, **self.summaries}
         whole = {"lead_h": int} if (self.scores.cases.lead_h % 1 == 0).all() else {}
-        return {f"{name}.csv": tables.to_csv(t.astype(whole if "lead_h" in t else {}).round(4)) for name, t in named.items()}
+        return {f"{name}.csv": tables.to_csv(t.astype(whole if "lead_h" in t else {}).round(dict.fromkeys(t.select_dtypes(float), 4))) for name, t in named.items()}
 
     def files(self, title: str, credits: Sequence[str] = ()) -> dict[str, bytes]:
         environment = jinja2.Environment(loader=jinja2.PackageLoader("tcops.scores", "."), autoescape=True)

@@ -1,0 +1,49 @@
+"""FuXi-shaped graphs whose output depends on both slots, on each channel's place and on the time embedding."""
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from tcops.model.runtime import text_graph
+
+
+def constants(stage):
+    rng = np.random.default_rng(len(stage))
+    return {
+        "memory": rng.uniform(0.05, 0.3, (1, 1, 70, 1, 1)).astype(np.float32),
+        "forcing": rng.uniform(-0.002, 0.002, (12, 70)).astype(np.float32),
+    }
+
+
+def reference_step(state, temb, stage="short"):
+    """What the graph does, in NumPy."""
+    weights, (older, newer) = constants(stage), state
+    ahead = newer + weights["memory"][0, 0] * (newer - np.roll(older, -1, axis=-1))
+    return np.stack([newer, np.roll(ahead, -1, axis=-1) + (temb @ weights["forcing"]).reshape(70, 1, 1)])
+
+
+def write_fuxi(folder, shape, stages=("short",), extra_input="", channels=70):
+    folder.mkdir(exist_ok=True)
+    size = f"{channels}, {shape[0]}, {shape[1]}"
+    for stage in stages:
+        model = text_graph(f"""
+            fuxi (float[1, 2, {size}] input, float[1, 12] temb{extra_input}) => (float[1, slots, {size}] output)
+            <int64[1] first = {{0}}, int64[1] second = {{1}}, int64[5] column = {{1, 1, 70, 1, 1}}> {{
+                older = Gather <axis = 1> (input, first)
+                newer = Gather <axis = 1> (input, second)
+                moved = Gather <axis = 4> (older, west)
+                change = Sub(newer, moved)
+                kept = Mul(change, memory)
+                ahead = Add(newer, kept)
+                drifted = Gather <axis = 4> (ahead, west)
+                flat = MatMul(temb, forcing)
+                forced = Reshape(flat, column)
+                following = Add(drifted, forced)
+                output = Concat <axis = 1> (newer, following)
+            }}""")
+        arrays = constants(stage) | {"west": np.roll(np.arange(shape[1]), -1)}
+        model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+        if stage == "short":
+            model.graph.output[0].name = model.graph.node[-1].output[0] = "15379"
+        onnx.save(model, folder / f"{stage}.onnx", save_as_external_data=True, location=stage, size_threshold=200)
+    return folder
