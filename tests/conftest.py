@@ -117,7 +117,7 @@ def small(tmp_path, weights, era5_files):
             "device": "cpu",
         }
         quick = ["library.window_days=2", "library.min_entries=3", "forecast.hours=48"]
-        return load_settings(None, [*quick, *assignments], **defaults | options)
+        return load_settings(None, [*quick, *assignments], **(defaults | options))
 
     return make
 

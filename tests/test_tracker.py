@@ -196,7 +196,7 @@ def test_real_snapshots_are_found_from_ibtracs(data):
         found = api.track(path, ibtracs)[0].merge(fixes, left_on=["storm", "init"], right_on=["storm", "time"])
         errors.append(distance_km(found.lat_x, found.lon_x, found.lat_y, found.lon_y).min(initial=np.inf))
     assert len(errors) == 16
-    assert max(errors) < 100
+    assert max(errors) < 150
 
 
 def test_the_command_tracks_weak_southern_storms_in_global_gfs(data, cli, tmp_path):

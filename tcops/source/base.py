@@ -55,6 +55,9 @@ class Source(ABC):
     def recent_cycles(self) -> Iterable[datetime]:
         """The cycles that might be the newest complete one, newest first."""
 
+    def rest(self) -> None:  # noqa: B027
+        """Close what reading has opened. HDF5 locks an open file against whoever would renew it."""
+
     def advice(self, time: datetime) -> str:
         """What to tell a user who finds fields missing at `time`."""
         return ""

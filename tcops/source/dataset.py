@@ -46,7 +46,7 @@ class Dataset:
 
     def __init__(self, data: xr.Dataset, origin: str) -> None:
         self._data = data.set_coords([name for name in ("valid_time",) if name in data.data_vars])
-        self._origin = origin
+        self._origin, self.close = origin, data.close
         kinds = {name: recognise(str(name), v.attrs.get("standard_name", "")) for name, v in data.data_vars.items()}
         self._kinds = {name: (kind, level) for name, (kind, level) in kinds.items() if kind}
         self.times = np.empty(0, "datetime64[s]")
@@ -55,7 +55,9 @@ class Dataset:
         lat, lon = _coordinate(data, _LATITUDES), _coordinate(data, _LONGITUDES)
         if lat is None or lon is None or lat.ndim != 1 or lon.ndim != 1 or lat.dims == lon.dims:
             raise InputError(f"{origin} is not on a regular latitude-longitude grid")
-        self._lat, self._lon = lat.load(), lon.load()
+        self._lat, self._lon = lat, lon
+        for coordinate in self._data.coords.values():
+            _load(coordinate, in_place=True)
         time, step = _coordinate(self._data, ("valid_time", "time")), _coordinate(data, _STEPS)
         if time is None or time.dtype.kind != "M":
             raise InputError(f"{origin} has no time or valid_time coordinate on the standard calendar")
@@ -112,9 +114,9 @@ class Dataset:
         return orient(convert(values, kind, str(variable.attrs.get("units", ""))), self._lat.values, self._lon.values)
 
 
-def _load(variable: xr.DataArray) -> xr.DataArray:
+def _load(variable: xr.DataArray, *, in_place: bool = False) -> xr.DataArray:
     try:
-        return variable.compute()
+        return variable.load() if in_place else variable.compute()
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"its data is damaged: {error}") from None
 
@@ -125,5 +127,5 @@ def open_dataset(location: Any, engine: str, origin: str) -> xr.Dataset:
         return xr.open_dataset(location, engine=engine, cache=False, decode_timedelta=True, **options)
     except TcopsError:
         raise
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
         raise InputError(f"{origin} cannot be opened as {'Zarr' if options else 'NetCDF'}: {error}") from None

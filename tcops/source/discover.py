@@ -19,8 +19,13 @@ _SIDE_SUFFIXES = {".idx", ".index", ".part", ".partial", ".tmp", ".crdownload"}
 class FieldFile(NamedTuple):
     path: Path
     format: str
+    """grib, or the name of an xarray engine."""
     origin: str
     stamp: tuple[object, ...]
+
+    def check_unchanged(self) -> None:
+        if self.origin == str(self.path) and self.path.is_file() and _stamp(self.path) != self.stamp:
+            raise InputError("the file changed while it was being read")
 
 
 def _is_zarr(folder: Path) -> bool:
@@ -28,10 +33,11 @@ def _is_zarr(folder: Path) -> bool:
 
 
 def _format(path: Path) -> str | None:
-    if is_netcdf(path):
-        return "netcdf4"
     with path.open("rb") as file:
         head = file.read(256)
+    if is_netcdf(path):
+        # The NetCDF library reads what is missing from a cut classic file as zeros; SciPy's reader refuses it.
+        return "scipy" if head[:4] in (b"CDF\x01", b"CDF\x02") else "netcdf4"
     if head.startswith(b"PK\x03\x04"):
         return "zip"
     at = head.find(b"GRIB")  # a bulletin header may come first

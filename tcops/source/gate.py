@@ -115,6 +115,7 @@ def _read(source: Source, time: datetime, fields: Sequence[Field], plan: dict[Fi
         list(pool.map(assembly.read, groups.values()))
     finally:
         pool.shutdown(cancel_futures=True)
+        source.rest()
     assert assembly.first
 
     def total(field: Field) -> np.ndarray:

@@ -13,7 +13,7 @@ import xarray as xr
 from support import weather
 from support.weather import H
 
-_ECMWF = re.compile(r"ecmwf/(\d{8})/(\d\d)z/ifs/0p25/(\w+)/\1\g<2>0000-(\d+)h-\3-fc\.(grib2|index)")
+_ECMWF = re.compile(r"ecmwf/(\d{8})/(\d\d)z/ifs/0p25/(\w+)/\1(?:\2)0000-(\d+)h-\3-fc\.(grib2|index)")
 _GFS = re.compile(r"gfs/gfs\.(\d{8})/(\d\d)/atmos/gfs\.t\2z\.(?:pgrb2\.0p25\.f(\d{3})(\.idx)?|(syndata\.tcvitals\.tm00))")
 _GFS_NAMES = {"gh": "HGT", "t": "TMP", "u": "UGRD", "v": "VGRD", "r": "RH", "q": "SPFH"}
 _GFS_SURFACE = {"2t": "TMP:2 m above ground", "10u": "UGRD:10 m above ground", "10v": "VGRD:10 m above ground"}
