@@ -34,7 +34,7 @@ def storm_id(basin: str, number: str, first_seen: datetime) -> str:
 
 def expand_id(label: str, first_seen: datetime) -> str:
     """`21S` and `SH21` as full IDs; any other label in capitals."""
-    label = label.upper()
+    label = re.sub(r"^S[IP](?=\d\d(\d{4})?$)", "SH", label.upper())  # both southern oceans share one series
     if (short := re.fullmatch(r"(\d\d)([A-Z])", label)) and short[2] in BASINS:
         return storm_id(BASINS[short[2]], short[1], first_seen)
     if (short := re.fullmatch(r"([A-Z]{2})(\d\d)", label)) and short[1] in BASINS.values():
@@ -80,7 +80,7 @@ def _row(cells: list[str]) -> tuple:
     aid, time = cells[4].strip(), _time(cells[2])
     if aid == "BEST" and cells[3].strip():
         time += timedelta(minutes=int(cells[3]))
-    code = cells[0].strip() + cells[1].strip().zfill(2)
+    code = {"SI": "SH", "SP": "SH"}.get(basin := cells[0].strip(), basin) + cells[1].strip().zfill(2)
     position = _degrees(cells[6], "NS"), _degrees(cells[7], "EW")
     intensity = _measure(cells[8], 1, 300) * KNOT_MS, _measure(cells[9], 800, 1100)
     return code, time, aid, int(cells[5].strip() or 0), *position, *intensity, cells[10].strip(), cells[27].strip()

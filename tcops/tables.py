@@ -55,6 +55,8 @@ def read_table(text: str, columns: Columns, required: Collection[str], *, wide: 
         raise InputError(f"no header row names all of the columns {', '.join(required)}")
     start, separator, names = header
     title_lines = text.count("\n", 0, start)
+    if not wide and f"{separator}\n" in text:  # spreadsheets pad rows with empty cells
+        text = re.sub("{0}(?<!{0}{0}){0}*\n".format(re.escape(separator)), "\n", text)
     try:
         table = pd.read_csv(
             io.BytesIO(text.encode()),

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -81,16 +82,18 @@ def test_huracanpy_opens_the_netcdf(tracks, tmp_path):
 def test_a_cf_checker_passes_the_netcdf_files(feb2026):
     folder = next(feb2026.glob("*/*/r0001/SH212026"))
     command = [str(Path(sys.executable).with_name("compliance-checker"))]
+    command += ["--skip-checks=check_domain_variables"]  # it crashes on any ragged array; we have no domain variables
     for name in ("anchored.nc", "strike.nc"):
-        done = subprocess.run([*command, "--test=cf:1.10", "--criteria=lenient", folder / name], capture_output=True, text=True)
+        done = subprocess.run([*command, "--test=cf:1.10", "--criteria=normal", folder / name], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_an_outside_parser_reads_the_a_deck_which_stops_at_member_99(tracks, tmp_path):
+def test_an_outside_parser_reads_the_a_deck_which_stops_at_member_99(tracks, tmp_path, server):
     import atcf_data_parser
 
     api.write_tracks(tracks, tmp_path / "t.dat")
-    theirs = atcf_data_parser.get_dataframe(str(tmp_path / "t.dat"))
+    server.files["t.dat.gz"] = gzip.compress((tmp_path / "t.dat").read_bytes())
+    theirs = atcf_data_parser.get_dataframe(f"{server.url}/a/t.dat.gz")
     assert set(theirs["TECH"]) == {f"TC{member:02d}" for member in range(100)} | {"TCMN"}
     back = api.read_tracks(tmp_path / "t.dat")
     both = back[back.system == "TCOPS"].merge(tracks, on=["storm", "init", "member", "lead_h"])

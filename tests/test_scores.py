@@ -140,7 +140,8 @@ def test_a_reliable_ensemble_scores_as_reliable():
     means = summaries["by_lead"].mean(numeric_only=True)
     assert (means.spread_skill_rms, means.spread_skill) == pytest.approx((1, 1.11), abs=0.05)
     assert (means.inside_67, means.inside_90) == pytest.approx((0.67, 0.9), abs=0.035)
-    assert (summaries["reliability"].observed - summaries["reliability"].forecast).abs().max() < 0.05
+    bins = summaries["reliability"]
+    assert np.average((bins.observed - bins.forecast).abs(), weights=bins.points) < 0.01
 
 
 @pytest.mark.parametrize("storms", [8, 30])
@@ -169,24 +170,22 @@ def test_official_errors_equal_nhcs_own_case_by_case(data, decks):
     published = pd.concat(pd.read_parquet(path) for path in (data / "forecasts/nhc-errors").iterdir())
     published = published[published.STMID.isin(set(decks.storm))].set_index(["STMID", "ds"]).filter(regex="hT01")
     theirs = published.rename(columns=lambda name: float(name[:3])).stack().dropna()
-    ours = ours.set_index(["storm", "init", "lead_h"]).error_km / 1.852
+    ours = ours[ours.storm != "AL012021"].set_index(["storm", "init", "lead_h"]).error_km / 1.852  # the table lacks Ana
     assert set(ours.index) == set(theirs.index)
-    assert len(ours) > 100
-    print(len(ours), "cases; the largest difference is", (ours.sort_index().values - theirs.sort_index().values).max())
+    assert len(ours) == 63
     np.testing.assert_allclose(ours.sort_index(), theirs.sort_index(), atol=0.2)
 
 
-def test_our_gefs_mean_agrees_with_the_published_one(decks):
+def test_our_gefs_mean_agrees_with_the_published_one_which_is_of_members_1_to_20(decks):
     rows = []
-    for forecast in forecasts(decks[decks.system == "GEFS"]):
+    for forecast in forecasts(decks[(decks.system == "GEFS") & (decks.member <= 20)]):
         ensemble = forecast.ensemble
         rows += [(forecast.storm, forecast.init, *row) for row in zip(ensemble.leads, ensemble.present, *ensemble.mean_lat_lon, strict=True)]
     ours = pd.DataFrame(rows, columns=["storm", "init", "lead_h", "present", "lat", "lon"])
     both = ours.merge(decks[decks.system == "AEMN"], on=["storm", "init", "lead_h"])
     apart = distance_km(both.lat_x, both.lon_x, both.lat_y, both.lon_y)
-    print(len(apart), "points; median, 95 % and most:", np.quantile(apart, [0.5, 0.95, 1]))
     assert np.median(apart) < 6
-    assert np.quantile(apart[both.lead_h <= 72], 0.95) < 15
+    assert apart[both.present == 20].max() < 10  # decks round to 0.1°
 
 
 def test_the_command_verifies_real_ensembles_and_writes_a_self_contained_report(data, cli, tmp_path):

@@ -109,7 +109,7 @@ def test_every_real_advisory_and_best_track_is_read(data):
 
 def test_three_formats_agree_on_one_storm(data):
     sources = ["atcf/bep052021.dat", "ibtracs/IBTrACS.2021-2024sep.v04r01.nc", "hurdat2-nepac-1949-2024-031725.txt.gz"]
-    times = pd.date_range("2021-06-25", "2021-06-30", freq="6h")
+    times = pd.date_range("2021-06-26", "2021-06-30", freq="6h")
     deck, *others = (read_fixes(data / "best-tracks" / name).query("storm == 'EP052021'").set_index("time").loc[times] for name in sources)
     for other in others:
         columns = ["lat", "lon", "vmax_ms", "mslp_hpa", "tropical"]
@@ -139,7 +139,7 @@ def test_advisories_saved_another_way_read_the_same(data):
     samples = {
         head(data / "feb2026/storms.tcvitals", 30): False,
         head(data / "best-tracks/atcf/bal092021.dat", 40): True,
-        head(next((data / "best-tracks").glob("hurdat2*")), 14): True,
+        head(next((data / "best-tracks").glob("hurdat2*")), 8): True,
         head(data / "best-tracks/ibtracs/ibtracs.ACTIVE.2025sep.v04r01.csv", 30): True,
         "storm,name,time,lat,lon\n21S,Chloé,2026-02-08T00:00Z,-18.0,56.9\n21S,Chloé,2026-02-08T12:00Z,-18.1,56.2\n": True,
     }

@@ -202,8 +202,8 @@ def test_real_snapshots_are_found_from_ibtracs(data):
 def test_the_command_tracks_weak_southern_storms_in_global_gfs(data, cli, tmp_path):
     advisories = data / "best-tracks/ibtracs/IBTrACS.2018-2021mar.v04r00.nc"
     output = cli("track", data / "fields/gfs-eloise", "--storms", advisories, "--out", tmp_path / "t.csv")
-    tracks = pd.read_csv(tmp_path / "t.csv")
-    start = tracks[tracks.lead_h == 0].merge(read_fixes(advisories).query("time == '2021-01-21'"), on="storm")
+    tracks, fixes = pd.read_csv(tmp_path / "t.csv"), read_fixes(advisories, "merged")
+    start = tracks[tracks.lead_h == 0].merge(fixes[fixes.time == "2021-01-21"], on="storm")
     assert len(start) == 3
     assert distance_km(start.lat_x, start.lon_x, start.lat_y, start.lon_y).max() < 80
     assert tracks.lead_h.tolist() == [0, 5] * 3

@@ -10,7 +10,7 @@ import pandas as pd
 from tcops.advisories.active import HISTORY, StormList, active_storms, confirm_quiet
 from tcops.advisories.fixes import ADVISORY, make_fixes
 from tcops.advisories.identity import identify
-from tcops.advisories.read import parse_fixes, read_fixes
+from tcops.advisories.read import parse_fixes, read_fixes, read_starts
 from tcops.errors import MissingData, ServiceFailure, StormListUnavailable
 from tcops.files import write_bytes
 from tcops.settings import Settings
@@ -67,7 +67,7 @@ def recent_fixes(settings: Settings, cycle: datetime) -> pd.DataFrame:
     """For products: the identified fixes up to a cycle, and the advisories of the next 12 h that are out."""
     until = min(cycle + 2 * STEP, now())
     if settings.storms:
-        fixes = read_fixes(settings.storms, settings.verification.agency)
+        fixes = read_starts(settings.storms, settings.verification.agency)
     else:
         hasty = settings.model_copy(update={"http": settings.http.model_copy(update={"attempts": 1})})
         for time in (time for time in (cycle + STEP, cycle + 2 * STEP) if time <= until):
@@ -83,7 +83,7 @@ def storm_list(settings: Settings, cycle: datetime) -> StormList:
     try:
         if settings.storms is None:
             return _from_feeds(settings, cycle)
-        fixes = read_fixes(settings.storms, settings.verification.agency)
+        fixes = read_starts(settings.storms, settings.verification.agency)
         listed = active_storms(fixes, cycle, settings.storms.name)
         if not listed.storms:
             confirm_quiet(fixes, cycle, settings.storms.name)

@@ -1,13 +1,15 @@
 """IBTrACS, as CSV or NetCDF."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tcops.advisories.fixes import BEST, PROVISIONAL, make_fixes
+from tcops.atcf import expand_id
 from tcops.errors import InputError
-from tcops.tables import datetimes, find_header, numbers, read_table
+from tcops.tables import datetimes, find_header, map_distinct, numbers, read_table
 from tcops.units import KNOT_MS
 
 _REQUIRED = ("sid", "iso_time", "nature", "lat", "lon")
@@ -61,7 +63,7 @@ def _fixes(table: pd.DataFrame, agency: str) -> pd.DataFrame:
     ids = table.usa_atcf_id.str.upper().replace("", None).groupby(table.sid).ffill().groupby(table.sid).bfill()
     return make_fixes(
         table,
-        storm=ids.fillna(table.sid.str.upper()),
+        storm=map_distinct(ids.fillna(table.sid), lambda label: expand_id(label, datetime.min), "str"),
         time=datetimes(table.iso_time),
         lat=table.y,
         lon=table.x,

@@ -74,6 +74,15 @@ def parse_fixes(data: bytes, file_name: str, agency: str = "usa") -> pd.DataFram
     )
 
 
+def read_starts(location: Path, agency: str) -> pd.DataFrame:
+    """For starting tracks. Where IBTrACS has no position by this agency, its merged one serves."""
+    fixes = read_fixes(location, agency)
+    if agency == "merged" or (len(fixes) and (fixes.quality == ADVISORY).all()):
+        return fixes
+    both = pd.concat([fixes, read_fixes(location, "merged")], ignore_index=True)
+    return both[(both.index < len(fixes)) | ~both.duplicated(["storm", "time"])]
+
+
 def read_fixes(location: Path, agency: str = "usa") -> pd.DataFrame:
     """A file, or all the files of a folder or a pattern."""
     tables = []

@@ -1,14 +1,15 @@
 """NetCDF and Zarr datasets as records."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.backends import NetCDF4DataStore, ScipyDataStore
 
-from tcops.errors import InputError, TcopsError
+from tcops.errors import InputError
 from tcops.fields import OROGRAPHY, TP, Field
 from tcops.grid import Layer, check_size, orient
 from tcops.source.base import Memo, Record
@@ -46,7 +47,7 @@ class Dataset:
 
     def __init__(self, data: xr.Dataset, origin: str) -> None:
         self._data = data.set_coords([name for name in ("valid_time",) if name in data.data_vars])
-        self._origin, self.close = origin, data.close
+        self._origin = origin
         kinds = {name: recognise(str(name), v.attrs.get("standard_name", "")) for name, v in data.data_vars.items()}
         self._kinds = {name: (kind, level) for name, (kind, level) in kinds.items() if kind}
         self.times = np.empty(0, "datetime64[s]")
@@ -121,11 +122,12 @@ def _load(variable: xr.DataArray, *, in_place: bool = False) -> xr.DataArray:
         raise InputError(f"its data is damaged: {error}") from None
 
 
-def open_dataset(location: Any, engine: str, origin: str) -> xr.Dataset:
-    options = {"consolidated": None} if engine == "zarr" else {}
+def open_dataset(location: Any, engine: str, origin: str) -> tuple[xr.Dataset, Callable[[], None]]:
+    """The dataset, and a function that closes its file until it is next read."""
     try:
-        return xr.open_dataset(location, engine=engine, cache=False, decode_timedelta=True, **options)
-    except TcopsError:
-        raise
+        if engine == "zarr":
+            return xr.open_dataset(location, engine=engine, cache=False, decode_timedelta=True), lambda: None
+        store = ScipyDataStore(str(location)) if engine == "scipy" else NetCDF4DataStore.open(str(location))
+        return xr.open_dataset(store, cache=False, decode_timedelta=True), store.close
     except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise InputError(f"{origin} cannot be opened as {'Zarr' if options else 'NetCDF'}: {error}") from None
+        raise InputError(f"{origin} cannot be opened as {'Zarr' if engine == 'zarr' else 'NetCDF'}: {error}") from None

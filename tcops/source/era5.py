@@ -71,7 +71,7 @@ class Era5(Source):
     @cached_property
     def _opened(self) -> tuple[Dataset, datetime, datetime]:
         """The dataset, and its first and last filled time. Its time axis runs far beyond both."""
-        data = open_dataset(self._store, "zarr", "the ERA5 store")
+        data, _ = open_dataset(self._store, "zarr", "the ERA5 store")
         dataset = Dataset(data, "era5")
         if not len(dataset.times):
             raise ServiceFailure("the ERA5 store holds no field that tcops knows")

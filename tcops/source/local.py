@@ -4,13 +4,12 @@ import os
 import shutil
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,9 +20,6 @@ from tcops.grid import Layer
 from tcops.source.base import Memo, Record, Source, Terms
 from tcops.source.discover import FieldFile, discover
 from tcops.times import HOUR, STEP, STEP_H, iso, last_cycle, now
-
-if TYPE_CHECKING:
-    from tcops.source.dataset import Dataset
 
 
 def _read_agreeing(records: Sequence[Record], memo: Memo) -> Layer:
@@ -57,8 +53,9 @@ class LocalSource(Source):
         scratch = Path(mkdtemp(prefix="tcops-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._messages: dict[datetime, list[Record]] = defaultdict(list)
-        self._datasets: list[tuple[Dataset, FieldFile]] = []
-        self._open: set[Dataset] = set()
+        self._datasets = []
+        self._closers: dict[FieldFile, Callable[[], None]] = {}
+        self._open: set[FieldFile] = set()
         files = {file.path.resolve(): file for location in locations for file in discover(location, scratch)}
         for file in files.values():
             # Imported here because each library takes a moment to load, and most users need one.
@@ -71,27 +68,31 @@ class LocalSource(Source):
             else:
                 from tcops.source.dataset import Dataset, open_dataset
 
-                with naming(file.origin), open_dataset(file.path, file.format, file.origin) as data:
-                    self._datasets.append((Dataset(data, file.origin), file))
+                data, self._closers[file] = open_dataset(file.path, file.format, file.origin)
+                try:
+                    with naming(file.origin):
+                        self._datasets.append((Dataset(data, file.origin), file))
+                finally:
+                    self._closers[file]()
         in_datasets = (time for dataset, _ in self._datasets for time in dataset.times.tolist() if time)
         self.times: list[datetime] = sorted({*self._messages, *in_datasets})
         self._at = lru_cache(512)(self._records)
 
     def _records(self, time: datetime) -> list[Record]:
         return self._messages.get(time, []) + [
-            replace(record, stamp=file.stamp, read=partial(self._read, dataset, file, record))
+            replace(record, stamp=file.stamp, read=partial(self._read, file, record))
             for dataset, file in self._datasets
             for record in dataset.records(time)
         ]
 
-    def _read(self, dataset: "Dataset", file: FieldFile, record: Record, memo: Memo) -> Layer:
+    def _read(self, file: FieldFile, record: Record, memo: Memo) -> Layer:
         file.check_unchanged()
-        self._open.add(dataset)
+        self._open.add(file)
         return record.read(memo)
 
     def rest(self) -> None:
         while self._open:
-            self._open.pop().close()
+            self._closers[self._open.pop()]()
 
     def instant(self, time: datetime) -> dict[Field, Record]:
         by_field = defaultdict(list)

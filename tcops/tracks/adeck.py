@@ -80,7 +80,7 @@ def _line(forecast: Forecast, aid: str, lead_h: float, lat: float, lon: float, w
     position = f"{round(abs(lat) * 10):3d}{'S' if lat < 0 else 'N'}, {round(abs(lon) * 10):4d}{'W' if lon < 0 else 'E'}"
     knots, hpa = (0 if math.isnan(value) else round(value) for value in (wind / KNOT_MS, pressure))
     head = f"{forecast.storm[:2]}, {forecast.storm[2:4]}, {forecast.init:%Y%m%d%H}, 03, {aid:>4}, {round(lead_h):3d}"
-    return f"{head}, {position}, {knots:3d}, {hpa:4d}, XX,   0,    ,    0,    0,    0,    0,\n"
+    return f"{head}, {position}, {knots:3d}, {hpa:4d}, XX,   0,    ,    0,    0,    0,    0,"
 
 
 def _lines(forecast: Forecast, rows: pd.DataFrame, family: str) -> Iterator[str]:
@@ -104,4 +104,6 @@ def to_adeck(tracks: pd.DataFrame) -> bytes:
     if (tracks.member > _MOST_MEMBERS).any():
         log.info("The a-deck holds members up to %d, and the mean of all", _MOST_MEMBERS)
     ordered = sorted(forecasts(tracks), key=lambda forecast: (forecast.storm, forecast.init))
-    return "".join(line for f in ordered for line in _lines(f, tracks.iloc[f.rows], families[f.system])).encode()
+    # A deck has no header, so a simulated one says so in the field for the storm's name.
+    ends = {system: "    0,    0,   0,   0,   0,    ,   0,    ,   0,   0,  SIMULATED,\n" if "simulated" in system else "\n" for system in families}
+    return "".join(line + ends[f.system] for f in ordered for line in _lines(f, tracks.iloc[f.rows], families[f.system])).encode()

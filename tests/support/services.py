@@ -135,6 +135,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_HEAD(self):
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
     def do_GET(self):
         span = self.headers.get("Range")
         fault, body = self.services.take(self.path.partition("?")[0], span)
