@@ -24,7 +24,9 @@ def season(folder: Path) -> Iterator[str]:
     """60 cycles in one process, of which 9 are missed, with a 12-day library and verification."""
     weights = graphs.write_fuxi(folder / "weights", weather.GRID.shape)
     paths = {"source": str(folder / "fields"), "storms": folder / "storms", "store": str(folder / "store")}
-    settings = load_settings(None, ["forecast.hours=48"], weights=weights, state=folder / "state", members=4, device="cpu", **paths)
+    settings = load_settings(
+        None, ["forecast.hours=48"], weights=weights, state=folder / "state", members=4, device="cpu", **paths
+    )
     weather.write_cds(folder / "fields", weather.cycles(-27, -1))
     rows = []
     for number, cycle in enumerate(weather.cycles(0, 59)):
@@ -45,7 +47,9 @@ def season(folder: Path) -> Iterator[str]:
         sizes = _megabytes(folder / "state"), psutil.Process().memory_info().rss / 1e6
         rows.append((number, published - started, time.perf_counter() - published, *sizes))
     for first in (5, 25, 50):
-        forecast, verification, state, memory = np.median([row[1:] for row in rows if first <= row[0] < first + 10], axis=0)
+        forecast, verification, state, memory = np.median(
+            [row[1:] for row in rows if first <= row[0] < first + 10], axis=0
+        )
         yield f"cycles {first + 1} to {first + 10}: {forecast:.1f} s and {verification:.1f} s to verify, state {state:.0f} MB, memory {memory:.0f} MB"
 
 

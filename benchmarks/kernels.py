@@ -54,13 +54,27 @@ def strike(folder: Path) -> Iterator[str]:
             tree = cKDTree(unit_vectors(frame.lat[:, None], frame.lon).reshape(-1, 3))
             counts, share = np.zeros(tree.n), np.arange(6)[:, None, None] / 6
             for track in paths.points.reshape(2000, -1, 3):
-                hourly = np.vstack([(track[:-1] * (1 - share) + track[1:] * share).reshape(-1, 3), track[-1:]])
-                near = tree.query_ball_point(hourly / np.linalg.norm(hourly, axis=1, keepdims=True), 120 / 6371)
+                hourly = np.vstack(
+                    [(track[:-1] * (1 - share) + track[1:] * share).reshape(-1, 3), track[-1:]]
+                )
+                near = tree.query_ball_point(
+                    hourly / np.linalg.norm(hourly, axis=1, keepdims=True), 120 / 6371
+                )
                 counts[np.unique(np.concatenate(near).astype(int))] += 1
             return counts
 
         yield f"{step}°; {beside(lambda frame=frame: strike_counts(paths, frame, [120], [120]), 'cKDTree', theirs, 1)}"
-    command = [sys.executable, "-m", "tcops", "strike", folder / "t.csv", "--grid-deg", "0.1", "--out", folder / "s.nc"]
+    command = [
+        sys.executable,
+        "-m",
+        "tcops",
+        "strike",
+        folder / "t.csv",
+        "--grid-deg",
+        "0.1",
+        "--out",
+        folder / "s.nc",
+    ]
     yield f"the whole command at 0.1°; {beside(lambda: subprocess.run(command, check=True), 'cKDTree alone', theirs, 1)}"
 
 
@@ -69,7 +83,9 @@ def products(folder: Path) -> Iterator[str]:
     tracks, fixes = _ensemble(), made.fixes([(18, -60), (18.4, -61)], quality="advisory")
     [storm] = active_storms(fixes, made.INIT, "").storms
     about = About("X", "fuxi", "ecmwf", made.INIT, 2000, (), True)
-    places = pd.DataFrame({"name": "place", "lat": np.linspace(15, 30, 100), "lon": np.linspace(-60, -85, 100)})
+    places = pd.DataFrame(
+        {"name": "place", "lat": np.linspace(15, 30, 100), "lon": np.linspace(-60, -85, 100)}
+    )
 
     def write() -> None:
         forecast = StormForecast.make(storm, tracks, identify(fixes), about, Settings())

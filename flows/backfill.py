@@ -18,7 +18,9 @@ from tcops.times import label, naive_utc
 
 
 @flow(name="backfill", flow_run_name="backfill {start:%Y-%m-%dT%H} to {end:%Y-%m-%dT%H}")
-def backfill_cycles(start: datetime, end: datetime, every: int = 1, members: int | None = None, force: bool = False) -> State:
+def backfill_cycles(
+    start: datetime, end: datetime, every: int = 1, members: int | None = None, force: bool = False
+) -> State:
     """Run every n-th cycle from start to end, passing over those that are complete."""
     settings, observer = load_settings(members=members), TaskObserver()
 

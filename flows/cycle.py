@@ -82,7 +82,9 @@ def forecast_cycle(cycle: datetime | None = None, members: int | None = None, fo
     time = parse_cycle(str(cycle)) if cycle else None
     with _notifying(settings, time, in_status=False):
         station = Station(settings)
-        outcome = Cycle(station, time or newest_cycle(station.source, station.kind), force, observer=TaskObserver()).run()
+        outcome = Cycle(
+            station, time or newest_cycle(station.source, station.kind), force, observer=TaskObserver()
+        ).run()
     return _conclude(settings, outcome)
 
 
@@ -92,7 +94,9 @@ def scheduled_cycle(cycle: datetime | None = None, members: int | None = None, f
     settings, time = load_settings(members=members), _scheduled_time()
     if cycle is None and is_stale(time, settings):
         return Completed(name="Stale", message=f"{iso(time)} is too old to be of use; a backfill can make it")
-    scheduled = Scheduled(settings, time, force, TaskObserver(), lambda why: _tell(settings, time, "waiting", why))
+    scheduled = Scheduled(
+        settings, time, force, TaskObserver(), lambda why: _tell(settings, time, "waiting", why)
+    )
     with _notifying(settings, time, in_status=True):
         outcome = scheduled.run()
     state = _conclude(settings, outcome)

@@ -14,7 +14,9 @@ from tcops.settings import Settings
 def serve_deployments(settings: Settings, name: str) -> None:
     """Runs until it is interrupted. The current cycle is started at once, since cron has passed it."""
     by_module = {"entrypoint_type": EntrypointType.MODULE_PATH}
-    cycle = scheduled_cycle.to_deployment(name, schedule=Cron(settings.schedule.cron, timezone="UTC"), **by_module)
+    cycle = scheduled_cycle.to_deployment(
+        name, schedule=Cron(settings.schedule.cron, timezone="UTC"), **by_module
+    )
     others = (flow.to_deployment(name, **by_module) for flow in (backfill_cycles, running_verification))
     run_deployment(cycle.apply(), timeout=0)
     # Left unpaused, the schedule goes on making runs while this process is down.

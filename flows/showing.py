@@ -55,7 +55,11 @@ def show(revision: Revision, settings: Settings) -> None:
 
     def plain(value: object) -> object:
         """The UI reads cells as Markdown."""
-        return "".join(c if c.isalnum() or c in " -" else " " for c in value) if isinstance(value, str) else value
+        return (
+            "".join(c if c.isalnum() or c in " -" else " " for c in value)
+            if isinstance(value, str)
+            else value
+        )
 
     columns = ("storm", "name", "invest", "lat", "lon", "members_tracked", "landfall_probability")
     rows = [{column: plain(storm[column]) for column in columns} for storm in manifest["storms"]]
@@ -64,9 +68,15 @@ def show(revision: Revision, settings: Settings) -> None:
     artifacts.create_link_artifact(address("index.html"), "The site", key="site")
     paths = {file["path"] for file in manifest["files"]}
     for storm in manifest["storms"]:
-        path = next(p for p in (f"{storm['folder']}/strike.png", f"{storm['folder']}/tracks.png") if p in paths)
+        path = next(
+            p for p in (f"{storm['folder']}/strike.png", f"{storm['folder']}/tracks.png") if p in paths
+        )
         # The viewer's browser cannot reach a private store, so then the picture itself goes along.
-        url = address(f"{revision.folder}/{path}") if public else "data:image/png;base64," + base64.b64encode(revision.read(path)).decode()
+        url = (
+            address(f"{revision.folder}/{path}")
+            if public
+            else "data:image/png;base64," + base64.b64encode(revision.read(path)).decode()
+        )
         artifacts.create_image_artifact(url, description=storm["folder"])
 
 

@@ -27,7 +27,9 @@ class Analysis:
     """The older slot's rain was not to be had and is zero, as FuXi's authors allow."""
 
 
-def _plan(source: Source, time: datetime, inputs: tuple[Field, ...], slots: int) -> dict[datetime, dict[Field, Terms]]:
+def _plan(
+    source: Source, time: datetime, inputs: tuple[Field, ...], slots: int
+) -> dict[datetime, dict[Field, Terms]]:
     """The records of each slot, the oldest first."""
     plans = {time: locate(source, time, inputs)}
     for older in (time - back * STEP for back in range(1, slots)):
@@ -39,7 +41,9 @@ def _plan(source: Source, time: datetime, inputs: tuple[Field, ...], slots: int)
 
 
 def _stamp(plans: dict[datetime, dict[Field, Terms]]) -> str:
-    return digest([(r.step_h, r.stamp) for plan in plans.values() for terms in plan.values() for _, r in terms])
+    return digest(
+        [(r.step_h, r.stamp) for plan in plans.values() for terms in plan.values() for _, r in terms]
+    )
 
 
 def check_complete(source: Source, kind: type[Model], cycle: datetime) -> None:
@@ -59,7 +63,9 @@ def newest_cycle(source: Source, kind: type[Model]) -> datetime:
         else:
             return cycle
     if newest_gap is None:
-        raise MissingData(f"{source.identity} has no past time at 00 or 12 UTC. {source.advice(datetime.min)}")
+        raise MissingData(
+            f"{source.identity} has no past time at 00 or 12 UTC. {source.advice(datetime.min)}"
+        )
     raise type(newest_gap)(f"no recent cycle is complete. Of the newest: {newest_gap}")
 
 
@@ -82,7 +88,9 @@ class Analyses:
             try:
                 values = model.to_slot(snapshot)
             except InputError as error:
-                raise InputError(f"the analysis for {iso(valid)} from {self.source.identity}: {error}") from None
+                raise InputError(
+                    f"the analysis for {iso(valid)} from {self.source.identity}: {error}"
+                ) from None
             state[slot, [i for i, field in enumerate(model.fields) if field != TP or TP in plan]] = values
         zero_rain = TP in model.inputs and any(TP not in plan for plan in plans.values())
         return Analysis(time, state, _stamp(plans), zero_rain)

@@ -22,7 +22,18 @@ if TYPE_CHECKING:
     from tcops.settings import Settings
     from tcops.store.revisions import Revision
 
-__all__ = ["Archive", "Published", "anchor", "open_store", "plot", "read_tracks", "strike", "track", "verify", "write_tracks"]
+__all__ = [
+    "Archive",
+    "Published",
+    "anchor",
+    "open_store",
+    "plot",
+    "read_tracks",
+    "strike",
+    "track",
+    "verify",
+    "write_tracks",
+]
 PathLike = str | Path
 Time = str | datetime
 
@@ -66,12 +77,19 @@ def write_tracks(tracks: pd.DataFrame, path: PathLike) -> None:
     write.write_tracks(_checked(tracks), Path(path), about_tracks(tracks.system.unique()))
 
 
-def track(fields: PathLike | Sequence[PathLike], storms: PathLike, init: Time | None = None, settings: "Settings | None" = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def track(
+    fields: PathLike | Sequence[PathLike],
+    storms: PathLike,
+    init: Time | None = None,
+    settings: "Settings | None" = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Follow the storms of an advisory file through files of fields. Returns tracks, and why each ended."""
     from tcops.tracker.files import track_files
 
     locations = [fields] if isinstance(fields, str | Path) else fields
-    return track_files([*map(str, locations)], Path(storms), _time(init) if init else None, _or_default(settings))
+    return track_files(
+        [*map(str, locations)], Path(storms), _time(init) if init else None, _or_default(settings)
+    )
 
 
 def anchor(tracks: pd.DataFrame, storms: PathLike, settings: "Settings | None" = None) -> pd.DataFrame:
@@ -87,17 +105,30 @@ def anchor(tracks: pd.DataFrame, storms: PathLike, settings: "Settings | None" =
     return anchoring.anchor(tracks, observed, settings.products.anchor_hours)
 
 
-def strike(tracks: pd.DataFrame, path: PathLike, radius_km: float = 120, hours: float = 120, grid_deg: float = 0.25) -> None:
+def strike(
+    tracks: pd.DataFrame, path: PathLike, radius_km: float = 120, hours: float = 120, grid_deg: float = 0.25
+) -> None:
     """Write a strike-probability map for each storm, as CF NetCDF."""
     from tcops.products.strike_file import write_maps
 
-    for name, value, least, most in (("radius", radius_km, 0.1, 5000), ("window", hours, 0, math.inf), ("grid step", grid_deg, 0.001, 10)):
+    for name, value, least, most in (
+        ("radius", radius_km, 0.1, 5000),
+        ("window", hours, 0, math.inf),
+        ("grid step", grid_deg, 0.001, 10),
+    ):
         if not least <= value <= most:
             raise UsageError(f"the {name} must be from {least:g} to {most:g}, not {value:g}")
     write_maps(Path(path), _checked(tracks), radius_km, hours, grid_deg)
 
 
-def verify(tracks: pd.DataFrame, *best_tracks: PathLike, systems: Sequence[str] = (), reference: str | None = None, settings: "Settings | None" = None) -> "Verification":
+def verify(
+    tracks: pd.DataFrame,
+    *best_tracks: PathLike,
+    systems: Sequence[str] = (),
+    reference: str | None = None,
+    smooth: bool = False,
+    settings: "Settings | None" = None,
+) -> "Verification":
     """See the result's `scores.cases`, `summaries`, `text()` and `files()`."""
     from tcops.advisories.read import read_fixes
     from tcops.scores.cases import control_name, score
@@ -112,10 +143,14 @@ def verify(tracks: pd.DataFrame, *best_tracks: PathLike, systems: Sequence[str] 
         tracks = tracks[tracks.system.isin(kept)] if kept else tracks
     fixes = pd.concat([read_fixes(Path(path), wanted.agency) for path in best_tracks], ignore_index=True)
     observed = observed_between(fixes, tracks.init.min(), tracks.init.max())
-    return Verification(score(tracks, observed, all_stages=wanted.stages == "all"), systems, reference)
+    return Verification(
+        score(tracks, observed, all_stages=wanted.stages == "all", smooth=smooth), systems, reference
+    )
 
 
-def plot(tracks: pd.DataFrame, kind: Literal["strike", "tracks"] = "strike", hours: int = 120, credit: str = "") -> "Figure":
+def plot(
+    tracks: pd.DataFrame, kind: Literal["strike", "tracks"] = "strike", hours: int = 120, credit: str = ""
+) -> "Figure":
     """A map of one system's forecast of one storm from one start."""
     from tcops.products import maps
     from tcops.products.picture import Picture
@@ -123,7 +158,9 @@ def plot(tracks: pd.DataFrame, kind: Literal["strike", "tracks"] = "strike", hou
 
     found = list(forecasts(_checked(tracks)))
     if len(found) != 1 or (kind == "strike" and not found[0].size):
-        raise UsageError(f"a map shows one forecast, and a strike map one with members; these tracks hold {len(found)}")
+        raise UsageError(
+            f"a map shows one forecast, and a strike map one with members; these tracks hold {len(found)}"
+        )
     picture = Picture.of(found[0], hours, credit)
     return maps.strike_map(picture) if kind == "strike" else maps.track_map(picture)
 
@@ -139,7 +176,9 @@ class Published:
 
     def _read(self, storm: str, name: str) -> bytes:
         if storm not in self._folders:
-            raise UsageError(f"this cycle has no storm {storm}, but {', '.join(self.storms) or 'none at all'}")
+            raise UsageError(
+                f"this cycle has no storm {storm}, but {', '.join(self.storms) or 'none at all'}"
+            )
         return self._revision.read(f"{self._folders[storm]}/{name}")
 
     def tracks(self, storm: str | None = None, *, raw: bool = False) -> pd.DataFrame:

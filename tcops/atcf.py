@@ -10,7 +10,9 @@ import pandas as pd
 from tcops.errors import InputError
 from tcops.units import KNOT_MS
 
-BASINS = {"L": "AL", "E": "EP", "C": "CP", "W": "WP", "A": "IO", "B": "IO", "Q": "SL"} | dict.fromkeys("SPUX", "SH")
+BASINS = {"L": "AL", "E": "EP", "C": "CP", "W": "WP", "A": "IO", "B": "IO", "Q": "SL"} | dict.fromkeys(
+    "SPUX", "SH"
+)
 ID = re.compile(r"([A-Z]{2})([0-9A-Z]\d)(\d{4})")
 _ROW = re.compile(r'^[ "]*[A-Z]{2}[ "]*([,;\t|])[ "]*[0-9A-Z]?\d[ "]*\1[ "]*\d{10}[ "]*\1', re.M | re.I)
 SAME_STORM = timedelta(days=30)
@@ -83,7 +85,16 @@ def _row(cells: list[str]) -> tuple:
     code = {"SI": "SH", "SP": "SH"}.get(basin := cells[0].strip(), basin) + cells[1].strip().zfill(2)
     position = _degrees(cells[6], "NS"), _degrees(cells[7], "EW")
     intensity = _measure(cells[8], 1, 300) * KNOT_MS, _measure(cells[9], 800, 1100)
-    return code, time, aid, int(cells[5].strip() or 0), *position, *intensity, cells[10].strip(), cells[27].strip()
+    return (
+        code,
+        time,
+        aid,
+        int(cells[5].strip() or 0),
+        *position,
+        *intensity,
+        cells[10].strip(),
+        cells[27].strip(),
+    )
 
 
 def read_deck(text: str, file_name: str) -> pd.DataFrame:

@@ -121,9 +121,18 @@ class _Examination:
             while watch and not timed.done():
                 readings.append(_gpu_memory_mb())
             step_s = timed.result()
-        minutes = step_s * (settings.members + 1) * settings.forecast.hours / STEP_H / 60 / max(settings.ray.workers, 1)
+        minutes = (
+            step_s
+            * (settings.members + 1)
+            * settings.forecast.hours
+            / STEP_H
+            / 60
+            / max(settings.ray.workers, 1)
+        )
         peak = f", peak GPU memory {(max(readings) - readings[0]) / 1024:.1f} GiB" if readings else ""
-        detail = f"{step_s:.3g} s a member and step{peak}; {settings.members} members take about {minutes:.1f} min"
+        detail = (
+            f"{step_s:.3g} s a member and step{peak}; {settings.members} members take about {minutes:.1f} min"
+        )
         if minutes > 60 * (settings.schedule.finish_hours - settings.schedule.wait_hours):
             raise _Warning(detail)
         return detail
@@ -173,7 +182,10 @@ _CHECKS = {
     "memory": (("weights",), "Use a machine with more memory."),
     "disk": (("weights",), "Free some space, lower http.cache_gb, or put --state elsewhere."),
     "library": (("weights",), "The next run fills it by itself, and takes longer for that."),
-    "speed": (("weights",), "The source must hold the cycle of 24 h before; for speed use fewer members or more GPUs."),
+    "speed": (
+        ("weights",),
+        "The source must hold the cycle of 24 h before; for speed use fewer members or more GPUs.",
+    ),
     "skill": (("speed",), "Do not publish from this set-up: the weights or the source's fields are wrong."),
 }
 
@@ -188,7 +200,9 @@ def examine(settings: Settings, cycle: datetime | None) -> Iterator[Finding]:
         try:
             finding = Finding("ok", name, check())
         except (_Warning, TcopsError, OSError) as error:
-            finding = Finding("warn" if isinstance(error, _Warning) else "FAIL", name, f"{str(error).rstrip('.')}. {remedy}")
+            finding = Finding(
+                "warn" if isinstance(error, _Warning) else "FAIL", name, f"{str(error).rstrip('.')}. {remedy}"
+            )
         if finding.verdict != "FAIL":
             passed.add(name)
         yield finding

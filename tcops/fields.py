@@ -17,6 +17,8 @@ class Field(NamedTuple):
         return describe([self])
 
 
+LEVELS = (50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
+"""Those of FuXi and its peers."""
 T2M, U10, V10 = Field("t2m"), Field("u10"), Field("v10")
 MSL, TP, OROGRAPHY = Field("msl"), Field("tp"), Field("orography")
 

@@ -31,7 +31,9 @@ def read_bytes(path: Path, limit: int = MAX_TABLE_BYTES) -> bytes:
 def matches(location: Path) -> list[Path]:
     """The path itself if it exists, or else what it matches as a pattern."""
     path = location.expanduser()
-    found = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
+    found = (
+        [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
+    )
     if not found:
         raise InputError(f"no file or folder matches {location}")
     return found
@@ -39,7 +41,11 @@ def matches(location: Path) -> list[Path]:
 
 def expand(location: Path) -> list[Path]:
     """The files behind a path, a folder or a pattern."""
-    paths = [file for path in matches(location) for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
+    paths = [
+        file
+        for path in matches(location)
+        for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])
+    ]
     if not (files := [path for path in paths if not path.is_dir()]):
         raise InputError(f"{location} holds no file")
     return files

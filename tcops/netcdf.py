@@ -41,7 +41,9 @@ def write_netcdf(path: Path, variables: Mapping[str, Variable], about: Mapping[s
                 gaps = np.nan if array.dtype.kind == "f" and np.isnan(array).any() else None
                 kind = "i4" if array.dtype.kind == "i" else array.dtype
                 compression = "zlib" if array.size > 1000 else None
-                variable = file.createVariable(name, kind, dimensions, compression, complevel=1, fill_value=gaps)
+                variable = file.createVariable(
+                    name, kind, dimensions, compression, complevel=1, fill_value=gaps
+                )
             variable.setncatts(attributes)
             if array.size:
                 variable[...] = array

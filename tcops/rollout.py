@@ -89,5 +89,7 @@ class Rollout:
                 break
         if not self.seeds:
             return Batch(members)
-        positions, endings = (rows[~rows.member.isin(list(lost))] for rows in (tracker.positions(), tracker.endings()))
+        positions, endings = (
+            rows[~rows.member.isin(list(lost))] for rows in (tracker.positions(), tracker.endings())
+        )
         return Batch(members, positions, endings, lost)

@@ -98,7 +98,14 @@ class Members:
             (np.add if sign > 0 else np.subtract)(base, self._perturbation(draw), out=state)
             for index, field in enumerate(self._fields):
                 if field.name == "r":  # analyses exceed 100 %, and that is left as it is
-                    np.clip(state[:, index], np.minimum(base[:, index], 0), np.maximum(base[:, index], 100), state[:, index])
+                    np.clip(
+                        state[:, index],
+                        np.minimum(base[:, index], 0),
+                        np.maximum(base[:, index], 100),
+                        state[:, index],
+                    )
+                elif field.name == "q":
+                    np.maximum(state[:, index], np.minimum(base[:, index], 0), out=state[:, index])
                 elif field == TP:
                     np.clip(state[:, index], 0, 1000, state[:, index])
         return states
@@ -116,7 +123,9 @@ class Members:
         fitting = min(max(_PASS_BYTES // self.analysis.state.nbytes, 1), _PASS_MEMBERS)
         draws = range(first, min(first + fitting, draw_and_sign(self._sampler, self.count)[0] + 1))
         count = len(self._entries)
-        rows = np.array([coefficients(self._sampler, self._seed, self.analysis.time, count, draw) for draw in draws])
+        rows = np.array(
+            [coefficients(self._sampler, self._seed, self.analysis.time, count, draw) for draw in draws]
+        )
         weights = (self._scale * rows[:, :, None] * self._facts("scales")).astype(np.float32)
         packed = tuple(entry.values for entry in self._entries)
         out = np.empty((len(draws), *packed[0].shape), np.float32)
@@ -127,7 +136,9 @@ class Members:
         """White, with each channel's mean and standard deviation over the whole library."""
         mean = self._facts("means").mean(axis=0)
         deviation = np.sqrt(np.maximum(self._facts("squares").mean(axis=0) - mean**2, 0))
-        noise = _generator(self._seed, self.analysis.time, draw).standard_normal(self._entries[0].values.shape, np.float32)
+        noise = _generator(self._seed, self.analysis.time, draw).standard_normal(
+            self._entries[0].values.shape, np.float32
+        )
         noise *= (self._scale * deviation[:, None]).astype(np.float32)
         noise += (self._scale * mean[:, None]).astype(np.float32)
         return noise

@@ -25,7 +25,11 @@ def _listed(value: object) -> object:
     """A list may also be typed as `a,b` or `["a", "b"]`."""
     if not isinstance(value, str):
         return value
-    return json.loads(value) if value.startswith("[") else [item.strip() for item in value.split(",") if item.strip()]
+    return (
+        json.loads(value)
+        if value.startswith("[")
+        else [item.strip() for item in value.split(",") if item.strip()]
+    )
 
 
 Caseless = BeforeValidator(_lower)
@@ -34,7 +38,9 @@ LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
 REMOTE_SOURCES = ("ecmwf", "gfs", "era5")
 Sampler = Literal["exact", "paired", "random", "gaussian"]
 DeviceName = Literal["auto", "cuda", "webgpu", "cpu"]
-Agency = Literal["usa", "merged", "tokyo", "cma", "hko", "kma", "newdelhi", "reunion", "bom", "nadi", "wellington"]
+Agency = Literal[
+    "usa", "merged", "tokyo", "cma", "hko", "kma", "newdelhi", "reunion", "bom", "nadi", "wellington"
+]
 
 
 class Section(BaseModel):
@@ -158,7 +164,7 @@ class ProductSettings(Section):
 
 
 class Settings(Section):
-    model: Annotated[Literal["fuxi", "barotropic"], Caseless] = "fuxi"
+    model: Annotated[str, Caseless] = "fuxi"
     weights: LocalPath | None = None
     source: str = Field("ecmwf", min_length=1)
     storms: LocalPath | None = None
@@ -218,7 +224,11 @@ def _from_environment() -> Iterator[tuple[str, str]]:
     for variable, value in os.environ.items():
         name = variable.lower().removeprefix("tcops_").replace("__", "_")
         # Kubernetes and Docker links define TCOPS_PORT* and TCOPS_SERVICE_* for a service named tcops.
-        if not variable.upper().startswith("TCOPS_") or name.startswith(("port", "service_")) or name == "config":
+        if (
+            not variable.upper().startswith("TCOPS_")
+            or name.startswith(("port", "service_"))
+            or name == "config"
+        ):
             continue
         if name not in by_variable:
             raise _unknown(name, variable)

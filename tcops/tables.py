@@ -29,19 +29,29 @@ def _heading(cell: str) -> str:
     return re.sub(r"\W+", "_", cell.strip()).strip("_")
 
 
-def find_header(text: str, columns: Columns, required: Collection[str]) -> tuple[int, str, dict[int, str]] | None:
+def find_header(
+    text: str, columns: Columns, required: Collection[str]
+) -> tuple[int, str, dict[int, str]] | None:
     """Where the rows start, their separator, and which position holds which column."""
     at = 0
     for line in islice(io.StringIO(text[:1_000_000]), _TITLE_LINES):
         at += len(line)
         for separator in ",;\t| ":
-            row = next(csv.reader([line[:20_000].strip("\n")], delimiter=separator, skipinitialspace=True), [])
+            row = next(
+                csv.reader([line[:20_000].strip("\n")], delimiter=separator, skipinitialspace=True), []
+            )
             cells = [_heading(cell) for cell in row]
-            spelled = {name: [h for h in headings.split() if h in cells] for name, headings in columns.items()}
+            spelled = {
+                name: [h for h in headings.split() if h in cells] for name, headings in columns.items()
+            }
             if all(spelled[name] for name in required):
                 if twice := [found[0] for found in spelled.values() if found and cells.count(found[0]) > 1]:
                     raise InputError(f"it has two columns called {twice[0]}")
-                return at - len(line), separator, {cells.index(f[0]): name for name, f in spelled.items() if f}
+                return (
+                    at - len(line),
+                    separator,
+                    {cells.index(f[0]): name for name, f in spelled.items() if f},
+                )
     return None
 
 
@@ -154,14 +164,18 @@ def datetimes(cells: pd.Series) -> pd.Series:
         ]
     whole = [reading for reading in readings if reading.notna().all()]
     if not whole:
-        refuse(cells, min(readings, key=lambda r: r.isna().sum()).isna(), "is not a time like 2026-02-08T00:00")
+        refuse(
+            cells, min(readings, key=lambda r: r.isna().sum()).isna(), "is not a time like 2026-02-08T00:00"
+        )
     refuse(cells, whole[0] != whole[-1], "could be day/month or month/day; write it like 2026-02-08T00:00")
     return whole[0]
 
 
 def labels(cells: pd.Series) -> pd.Series:
     """Text as it was before `to_csv` made it safe."""
-    return map_distinct(cells, lambda text: text[1:] if text[:1] == "'" and text[1:2] in _FORMULA else text, "str")
+    return map_distinct(
+        cells, lambda text: text[1:] if text[:1] == "'" and text[1:2] in _FORMULA else text, "str"
+    )
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -169,7 +183,11 @@ def to_csv(table: pd.DataFrame) -> bytes:
     table = table.copy()
     for name, column in table.items():
         if column.dtype.kind == "M":
-            table[name] = map_distinct(column, lambda t: "" if pd.isna(t) else f"{t:%Y-%m-%dT%H:%M:%S}Z", "str")
+            table[name] = map_distinct(
+                column, lambda t: "" if pd.isna(t) else f"{t:%Y-%m-%dT%H:%M:%S}Z", "str"
+            )
         elif column.dtype.kind == "O":
-            table[name] = map_distinct(column.fillna(""), lambda t: f"'{t}" if t.startswith(_FORMULA) else t, "str")
+            table[name] = map_distinct(
+                column.fillna(""), lambda t: f"'{t}" if t.startswith(_FORMULA) else t, "str"
+            )
     return table.to_csv(index=False, lineterminator="\n").encode()

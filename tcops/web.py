@@ -32,7 +32,11 @@ class _Passing(ServiceFailure):
 
 def _retry_after_s(header: str) -> float:
     try:
-        return float(header) if header.isdigit() else (naive_utc(parsedate_to_datetime(header)) - now()).total_seconds()
+        return (
+            float(header)
+            if header.isdigit()
+            else (naive_utc(parsedate_to_datetime(header)) - now()).total_seconds()
+        )
     except ValueError:
         return 0.0
 
@@ -102,7 +106,9 @@ class Mirrors:
         def asked_s(state: tenacity.RetryCallState) -> float:
             return getattr(state.outcome and state.outcome.exception(), "wait_s", 0.0)
 
-        attempts = tenacity.stop_after_attempt(1 if root in self._failing and not alone else settings.attempts)
+        attempts = tenacity.stop_after_attempt(
+            1 if root in self._failing and not alone else settings.attempts
+        )
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_Passing),
             stop=lambda state: attempts(state) or asked_s(state) > settings.max_wait_s,
@@ -115,7 +121,10 @@ class Mirrors:
     def _request(self, url: httpx.URL, span: tuple[int, int | None] | None) -> bytes:
         headers = {}
         if span:
-            headers = {"Range": f"bytes={span[0]}-{span[1] - 1 if span[1] else ''}", "Accept-Encoding": "identity"}
+            headers = {
+                "Range": f"bytes={span[0]}-{span[1] - 1 if span[1] else ''}",
+                "Accept-Encoding": "identity",
+            }
         try:
             with self._client.stream("GET", url, headers=headers) as response:
                 _check_status(response)

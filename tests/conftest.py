@@ -75,7 +75,9 @@ def browser():
 def cli():
     def run(*arguments, status=0, env=None, timeout=300):
         command = [sys.executable, "-m", "tcops", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=timeout)
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=timeout
+        )
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done.stdout + done.stderr
@@ -132,7 +134,9 @@ def server():
 def feb2026(data, flow_cli, tmp_path_factory):
     """The store after the real case's 50-member cycle."""
     folder, case = tmp_path_factory.mktemp("feb2026"), data / "feb2026"
-    (folder / "places.csv").write_text('name,lat,lon\nToamasina,-18.15,49.4\n"<img src=x onerror=alert(1)>",-20,57.5\n=1+1,-22,114\n')
+    (folder / "places.csv").write_text(
+        'name,lat,lon\nToamasina,-18.15,49.4\n"<img src=x onerror=alert(1)>",-20,57.5\n=1+1,-22,114\n'
+    )
     flow_cli(
         *("run", "--cycle", "2026-02-08T00", "--model", "barotropic", "--source", case / "fields"),
         *("--storms", case / "storms.tcvitals", "--store", folder / "out", "--state", folder / "state"),

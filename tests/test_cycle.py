@@ -33,14 +33,25 @@ def run(settings, time=T0, **options):
 def forecasts_made(monkeypatch):
     """Each call of the model, as its start."""
     calls, real = [], FuXi.forecast
-    monkeypatch.setattr(FuXi, "forecast", lambda self, states, inits, hours: calls.append(inits[0]) or real(self, states, inits, hours))
+    monkeypatch.setattr(
+        FuXi,
+        "forecast",
+        lambda self, states, inits, hours: calls.append(inits[0]) or real(self, states, inits, hours),
+    )
     return calls
 
 
 def test_the_real_case_publishes_50_members_for_gezani_and_mitchell(feb2026):
     manifest, files = stores.latest(feb2026, "barotropic-local")
-    assert (manifest["status"], manifest["cycle"], manifest["members"]["done"]) == ("complete", "2026-02-08T00:00:00Z", 50)
-    assert {storm["storm"]: storm["name"] for storm in manifest["storms"]} == {"SH202026": "MITCHELL", "SH212026": "GEZANI"}
+    assert (manifest["status"], manifest["cycle"], manifest["members"]["done"]) == (
+        "complete",
+        "2026-02-08T00:00:00Z",
+        50,
+    )
+    assert {storm["storm"]: storm["name"] for storm in manifest["storms"]} == {
+        "SH202026": "MITCHELL",
+        "SH212026": "GEZANI",
+    }
     assert len(manifest["library_entries"]) == 10
     assert manifest["library"]["tropical_wind_energy_m2_s2"] > 1
     tracks = raw_tracks(files)
@@ -52,7 +63,12 @@ def test_the_real_case_publishes_50_members_for_gezani_and_mitchell(feb2026):
         assert maps.sel(lat=storm["lat"], lon=storm["lon"], method="nearest").min() == 1
         assert (maps.diff("window") >= 0).all()
         assert (maps.diff("radius") <= 0).all()
-        assert published.probabilities().strike_probability.sel(lat=maps.lat, lon=maps.lon, method="nearest").sum() >= maps.sum()
+        assert (
+            published.probabilities()
+            .strike_probability.sel(lat=maps.lat, lon=maps.lon, method="nearest")
+            .sum()
+            >= maps.sum()
+        )
     assert "SH212026/early.csv" in files
     assert str(feb2026.parent) not in json.dumps(manifest)
 
@@ -60,12 +76,33 @@ def test_the_real_case_publishes_50_members_for_gezani_and_mitchell(feb2026):
 def test_on_the_real_case_the_control_beats_extrapolation(data, flow_cli, tmp_path):
     case = data / "feb2026"
     flow_cli(
-        *("backfill", "--start", "2026-02-02T00", "--end", "2026-02-08T12", "--model", "barotropic", "--members", 0),
-        *("--source", case / "fields", "--storms", case / "storms.tcvitals", "--store", tmp_path, "--state", tmp_path / ".s"),
+        *(
+            "backfill",
+            "--start",
+            "2026-02-02T00",
+            "--end",
+            "2026-02-08T12",
+            "--model",
+            "barotropic",
+            "--members",
+            0,
+        ),
+        *(
+            "--source",
+            case / "fields",
+            "--storms",
+            case / "storms.tcvitals",
+            "--store",
+            tmp_path,
+            "--state",
+            tmp_path / ".s",
+        ),
         "--set=verification.enabled=false",
     )
     tracks = api.read_tracks(tmp_path / "*/*/*/*/tracks.csv", case / "fnv3")
-    result = api.verify(tracks, case / "storms.tcvitals", systems=["barotropic-local", "FNV3", "extrapolation"])
+    result = api.verify(
+        tracks, case / "storms.tcvitals", systems=["barotropic-local", "FNV3", "extrapolation"]
+    )
     print(result.text())
     error = result.summaries["by_lead"].set_index(["lead_h", "system"]).error_km
     for lead in (24, 48):
@@ -75,11 +112,25 @@ def test_on_the_real_case_the_control_beats_extrapolation(data, flow_cli, tmp_pa
 def test_the_flow_runs_fuxi_on_era5_files_with_a_full_library(flow_cli, weights, tmp_path):
     fields = weather.write_cds(tmp_path / "fields", weather.cycles(-27, 0))
     (tmp_path / "storms").write_text(weather.tcvitals([T0]))
-    arguments = ["run", "--model", "fuxi", "--weights", weights, "--source", fields, "--storms", tmp_path / "storms"]
+    arguments = [
+        "run",
+        "--model",
+        "fuxi",
+        "--weights",
+        weights,
+        "--source",
+        fields,
+        "--storms",
+        tmp_path / "storms",
+    ]
     arguments += ["--device", "cpu", "--store", tmp_path / "out", "--state", tmp_path / "state"]
     flow_cli(*arguments)
     manifest, files = stores.latest(tmp_path / "out", "fuxi-local")
-    assert (len(manifest["library_entries"]), manifest["members"]["done"], manifest["provenance"]["device"]) == (25, 50, "cpu")
+    assert (
+        len(manifest["library_entries"]),
+        manifest["members"]["done"],
+        manifest["provenance"]["device"],
+    ) == (25, 50, "cpu")
     assert "no commercial use" in manifest["provenance"]["licences"][0]
     for storm, name in zip(("AL092026", "SH022027"), weather.STORMS, strict=True):
         end = raw_tracks(files).query("storm == @storm and lead_h == 120")
@@ -94,11 +145,20 @@ def test_the_flow_runs_fuxi_on_era5_files_with_a_full_library(flow_cli, weights,
 
 def test_the_demo_is_a_full_cycle_verified_and_marked_simulated_throughout(demo):
     manifest, files = stores.latest(demo, "barotropic-local-simulated")
-    assert (manifest["status"], len(manifest["library_entries"]), manifest["members"]["done"]) == ("complete", 25, 50)
+    assert (manifest["status"], len(manifest["library_entries"]), manifest["members"]["done"]) == (
+        "complete",
+        25,
+        50,
+    )
     assert raw_tracks(files).groupby("storm").lead_h.max().tolist() == [120, 120]
     for name, content in files.items():
         if name.endswith(".nc"):
-            assert "SIMULATED" in xr.load_dataset(next(demo.glob(f"*/{manifest['cycle'][:13]}/*/{name}")), decode_times=False).comment
+            assert (
+                "SIMULATED"
+                in xr.load_dataset(
+                    next(demo.glob(f"*/{manifest['cycle'][:13]}/*/{name}")), decode_times=False
+                ).comment
+            )
         elif not name.endswith(".dat") and content.count(b"\n") != 1:
             assert b"simulated" in content.lower(), name
         elif name.endswith(".dat"):
@@ -170,13 +230,19 @@ def test_a_member_lost_to_an_error_leaves_n(small, monkeypatch, poison):
     outcome = run(small())
     tracks = raw_tracks(files_of(outcome))
     assert outcome.degraded
-    assert (outcome.revision.manifest["members"]["lost"], set(tracks.members), set(tracks.member)) == ([3], {5}, {0, 1, 2, 4, 5, 6})
+    assert (outcome.revision.manifest["members"]["lost"], set(tracks.members), set(tracks.member)) == (
+        [3],
+        {5},
+        {0, 1, 2, 4, 5, 6},
+    )
     monkeypatch.undo()
     assert not run(small()).degraded
 
 
 def test_losing_every_member_is_a_failure(small, monkeypatch):
-    monkeypatch.setattr(Members, "states", lambda self, members: np.full((1, 2, 70, 91, 180), np.nan, np.float32))
+    monkeypatch.setattr(
+        Members, "states", lambda self, members: np.full((1, 2, 70, 91, 180), np.nan, np.float32)
+    )
     with pytest.raises(TcopsError, match="every member was lost"):
         run(small())
     assert not stores.latest(small().store)
@@ -184,14 +250,20 @@ def test_losing_every_member_is_a_failure(small, monkeypatch):
 
 def test_one_storms_error_spares_the_other(small, monkeypatch):
     real = publication.write_storm
-    monkeypatch.setattr(publication, "write_storm", lambda folder, *rest: 1 / 0 if "AL" in folder.name else real(folder, *rest))
+    monkeypatch.setattr(
+        publication,
+        "write_storm",
+        lambda folder, *rest: 1 / 0 if "AL" in folder.name else real(folder, *rest),
+    )
     manifest = run(small()).revision.manifest
     assert [storm["storm"] for storm in manifest["storms"]] == ["SH022027"]
     assert "AL092026 lost" in manifest["reasons"][0]
 
 
 def test_a_storm_that_no_member_finds_is_said_so_and_its_name_stays_in_its_folder(small, tmp_path):
-    (tmp_path / "s.csv").write_text("storm,time,lat,lon\n../../escape,2026-09-10,10,100\nIda,2026-09-10,20,-50\n")
+    (tmp_path / "s.csv").write_text(
+        "storm,time,lat,lon\n../../escape,2026-09-10,10,100\nIda,2026-09-10,20,-50\n"
+    )
     outcome = run(small(storms=tmp_path / "s.csv"))
     manifest = outcome.revision.manifest
     assert (outcome.degraded, [storm["members_tracked"] for storm in manifest["storms"]]) == (False, [0, 6])
@@ -199,7 +271,9 @@ def test_a_storm_that_no_member_finds_is_said_so_and_its_name_stays_in_its_folde
     assert not [name for name in files_of(outcome) if ".." in name or name.count("/") > 1]
 
 
-def test_the_first_members_are_published_early_and_a_killed_run_keeps_its_members(small, monkeypatch, tmp_path, forecasts_made):
+def test_the_first_members_are_published_early_and_a_killed_run_keeps_its_members(
+    small, monkeypatch, tmp_path, forecasts_made
+):
     monkeypatch.setattr(forecast, "FIRST_RELEASE", 4)
 
     class Kill(Observer):
@@ -262,7 +336,11 @@ def test_a_backfill_gives_way_to_a_live_cycle_between_members(small):
                 wait_for(lambda: stations[0].turns.wanted, "the live cycle to queue")
 
     stations = []
-    backfill(small(), [T0], lambda station, time: stations.append(station) or Cycle(station, time, observer=Interrupted()).run())
+    backfill(
+        small(),
+        [T0],
+        lambda station, time: stations.append(station) or Cycle(station, time, observer=Interrupted()).run(),
+    )
     live.join()
     assert events == [1, 2, T0 + 48 * H, 3, 4, 5, 6, 7]
 
@@ -276,7 +354,11 @@ def test_ray_workers_give_the_tracks_of_one_process_even_if_one_is_killed(small,
 
     class Killer(Observer):
         def progress(self, done, total):
-            workers = [p for p in psutil.Process().children(True) if p.status() != "zombie" and "ray::Worker" in " ".join(p.cmdline())]
+            workers = [
+                p
+                for p in psutil.Process().children(True)
+                if p.status() != "zombie" and "ray::Worker" in " ".join(p.cmdline())
+            ]
             if done == 5:
                 killed.append(len(workers))
                 workers[0].kill()
@@ -287,9 +369,13 @@ def test_ray_workers_give_the_tracks_of_one_process_even_if_one_is_killed(small,
 
     # A host without the state folder gets the library through Ray.
     real = Workers.run
-    elsewhere = lambda plan: replace(plan, entries=[replace(e, folder=tmp_path / "absent") for e in plan.entries])  # noqa: E731
+    elsewhere = lambda plan: replace(
+        plan, entries=[replace(e, folder=tmp_path / "absent") for e in plan.entries]
+    )  # noqa: E731
     monkeypatch.setattr(Workers, "run", lambda self, plan, *rest: real(self, elsewhere(plan), *rest))
-    pd.testing.assert_frame_equal(raw_tracks(files_of(run(small("ray.workers=1", members=24), force=True))), alone)
+    pd.testing.assert_frame_equal(
+        raw_tracks(files_of(run(small("ray.workers=1", members=24), force=True))), alone
+    )
 
 
 @pytest.mark.parametrize(
@@ -297,12 +383,19 @@ def test_ray_workers_give_the_tracks_of_one_process_even_if_one_is_killed(small,
     [
         ("import tcops.rollout, tcops.library.rolling, tcops.model.load", "prefect eccodes boto3"),
         ("import tcops.cli", "prefect onnxruntime numpy pydantic"),
-        ("import tcops.api, tcops.scores.report, tcops.tracker.files, tcops.tracks.write", "prefect onnxruntime"),
+        (
+            "import tcops.api, tcops.scores.report, tcops.tracker.files, tcops.tracks.write",
+            "prefect onnxruntime",
+        ),
     ],
 )
 def test_layers_import_only_what_they_need(code, absent):
-    env = {name: value for name, value in os.environ.items() if "TRACK" not in name and "TELEMETRY" not in name}
+    env = {
+        name: value for name, value in os.environ.items() if "TRACK" not in name and "TELEMETRY" not in name
+    }
     check = f"{code}; import os, sys; print(*sys.modules, os.environ['DO_NOT_TRACK'] + os.environ['ORT_DISABLE_TELEMETRY'])"
-    loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True, env=env).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", check], capture_output=True, text=True, check=True, env=env
+    ).stdout.split()
     assert not set(absent.split()) & set(loaded)
     assert loaded[-1] == "11"

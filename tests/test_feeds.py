@@ -29,7 +29,9 @@ def arco(tmp_path_factory):
 @pytest.fixture
 def online(small, server, arco):
     server.arco = arco
-    return lambda source, *more, **options: small(*server.assignments, *more, source=source, storms=None, **options)
+    return lambda source, *more, **options: small(
+        *server.assignments, *more, source=source, storms=None, **options
+    )
 
 
 def cached(settings):
@@ -94,17 +96,23 @@ def test_each_run_is_read_from_the_stream_of_its_era(online, server):
     assert folders == ["0p4-beta", "0p25", "ifs/0p25"]
 
 
-@pytest.mark.parametrize("key", ["products/atmos/grib2/0p25/gfs.t00z.pres_a.0p25.f000.grib2", "gfs.t00z.pgrb2.0p25.f000"])
+@pytest.mark.parametrize(
+    "key", ["products/atmos/grib2/0p25/gfs.t00z.pres_a.0p25.f000.grib2", "gfs.t00z.pgrb2.0p25.f000"]
+)
 def test_gfs_is_found_in_its_other_layouts(online, server, key):
     server.newest = datetime.min
     key = f"gfs/gfs.20260910/00/{key}"
     server.files[key], server.files[f"{key}.idx"] = services.gfs_files(T0, 0)
-    assert read_fields(open_source(online("gfs")), T0, [MSL]).values[0] == pytest.approx(weather.Weather(T0)("msl"), abs=0.1)
+    assert read_fields(open_source(online("gfs")), T0, [MSL]).values[0] == pytest.approx(
+        weather.Weather(T0)("msl"), abs=0.1
+    )
 
 
 def test_the_real_indexes_are_read(data):
     folder = data / "opendata"
-    recent = ecmwf.parse_index((folder / "ecmwf/20260812000000-24h-oper-fc.index").read_text(), datetime(2026, 8, 12), 24)
+    recent = ecmwf.parse_index(
+        (folder / "ecmwf/20260812000000-24h-oper-fc.index").read_text(), datetime(2026, 8, 12), 24
+    )
     assert set(CHANNELS) <= set(recent)
     for path in (folder / "gfs").iterdir():
         run, step = datetime.strptime(path.name[:16], "%Y%m%d.gfs.t%H"), int(path.name[-7:-4])
@@ -123,12 +131,16 @@ def test_a_run_with_nine_levels_is_refused_before_any_download(online, server, d
 
 
 def shifted(index):
-    return re.sub(rb'(?m)(^\d+:|"_offset": )(\d+)', lambda match: match[1] + b"%d" % (int(match[2]) + 100), index)
+    return re.sub(
+        rb'(?m)(^\d+:|"_offset": )(\d+)', lambda match: match[1] + b"%d" % (int(match[2]) + 100), index
+    )
 
 
 def swapped(index):
     return re.sub(
-        rb'(:|")(850|700)( mb|")', lambda match: match[1] + {b"850": b"700", b"700": b"850"}[match[2]] + match[3], index
+        rb'(:|")(850|700)( mb|")',
+        lambda match: match[1] + {b"850": b"700", b"700": b"850"}[match[2]] + match[3],
+        index,
     )
 
 
@@ -195,7 +207,15 @@ def test_one_field_missing_for_good_is_named(online, server):
 def test_values_out_of_range_are_not_cached(online, server):
     bad = weather.message("msl", 0, weather.Weather(T0)("msl") / 100, T0)
     key = "ecmwf/20260910/00z/ifs/0p25/oper/20260910000000-0h-oper-fc"
-    line = {"date": "20260910", "time": "0000", "step": "0", "param": "msl", "levtype": "sfc", "_offset": 0, "_length": len(bad)}
+    line = {
+        "date": "20260910",
+        "time": "0000",
+        "step": "0",
+        "param": "msl",
+        "levtype": "sfc",
+        "_offset": 0,
+        "_length": len(bad),
+    }
     server.files = {f"{key}.grib2": bad, f"{key}.index": json.dumps(line).encode()}
     with pytest.raises(ServiceFailure, match=r"msl for.*outside"):
         read_fields(open_source(online("ecmwf")), T0, [MSL])
@@ -266,12 +286,16 @@ NOW, LONG_AGO = weather.tcvitals([T0]), weather.tcvitals([T0 - 500 * H])
         ("", weather.tcvitals([T0 - 6 * H]), "unavailable"),
     ],
 )
-def test_no_storms_is_never_said_when_the_list_is_unavailable(online, server, cycle_file, season_file, expected):
+def test_no_storms_is_never_said_when_the_list_is_unavailable(
+    online, server, cycle_file, season_file, expected
+):
     texts = {CYCLE_FILE: cycle_file, "season/combined_tcvitals.2026.dat": season_file}
     server.files = {key: None if text is None else text.encode() for key, text in texts.items()}
     listed = storm_list(online("ecmwf"), T0)
     assert len(listed.storms) == 2 * (expected == "storms")
-    assert [fault.partition(":")[0] for fault in listed.faults] == ["storm list unavailable"] * (expected == "unavailable")
+    assert [fault.partition(":")[0] for fault in listed.faults] == ["storm list unavailable"] * (
+        expected == "unavailable"
+    )
 
 
 def test_the_feeds_carry_an_invests_identity_to_its_storm(online, server):

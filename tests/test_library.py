@@ -61,7 +61,9 @@ def test_a_run_for_a_past_cycle_sees_no_later_entry_and_spares_them(small):
 
 
 def test_missing_bad_and_outsized_analyses_are_left_out_and_reported(small, tmp_path):
-    folder = weather.write_cds(tmp_path / "fields", [time for time in weather.cycles(-9, 0) if time != T0 - 108 * H])
+    folder = weather.write_cds(
+        tmp_path / "fields", [time for time in weather.cycles(-9, 0) if time != T0 - 108 * H]
+    )
     levels, surface, _ = weather.cds(T0 - 12 * H)
     levels.assign(t=levels.t + 40).to_netcdf(folder / "2026090912-pl.nc")
     _, surface, _ = weather.cds(T0 - 24 * H)
@@ -74,7 +76,9 @@ def test_missing_bad_and_outsized_analyses_are_left_out_and_reported(small, tmp_
     assert "times the usual size" in reasons[2]
 
 
-def test_damaged_entries_and_replaced_analyses_are_made_again_and_rotated_ones_kept(small, era5_files, tmp_path):
+def test_damaged_entries_and_replaced_analyses_are_made_again_and_rotated_ones_kept(
+    small, era5_files, tmp_path
+):
     folder = shutil.copytree(era5_files / "fields", tmp_path / "fields")
     settings = small(source=str(folder))
     first, library = update(settings, T0)
@@ -87,14 +91,21 @@ def test_damaged_entries_and_replaced_analyses_are_made_again_and_rotated_ones_k
     for path in folder.glob("2026090612-*"):
         path.unlink()
     second, _ = update(settings, T0)
-    assert [np.array_equal(unpacked(e), old) for e, old in zip(second.entries, before, strict=True)] == [True] * 4 + [False]
+    assert [np.array_equal(unpacked(e), old) for e, old in zip(second.entries, before, strict=True)] == [
+        True
+    ] * 4 + [False]
 
 
 def test_a_library_belongs_to_its_weights_source_and_lag(small, era5_files, tmp_path):
     other = graphs.write_fuxi(tmp_path / "w", weather.GRID.shape)
     (other / "short").write_bytes(bytes(4) + (other / "short").read_bytes()[4:])
     (tmp_path / "link").symlink_to(era5_files / "fields")
-    variants = [small(), small(weights=other), small("library.lag_hours=24"), small(source=str(era5_files / "fields/*.nc"))]
+    variants = [
+        small(),
+        small(weights=other),
+        small("library.lag_hours=24"),
+        small(source=str(era5_files / "fields/*.nc")),
+    ]
     folders = [Station(settings).library(T0).folder for settings in variants]
     assert len(set(folders)) == 4
     assert Station(small(source=str(tmp_path / "link"))).library(T0).folder == folders[0]
@@ -110,7 +121,9 @@ def members(sampler, count, seed=0, cycle=T0, fields=FIELDS, base=0.0, scale=1.0
     facts = [{"scales": [1e-3] * 2, "means": e.mean(axis=1), "squares": (e**2).mean(axis=1)} for e in library]
     entries = [Stored(T0, values, fact, None) for values, fact in zip(packed, facts, strict=True)]
     analysis = Analysis(cycle, np.full((1, 2, 2, 3), base, np.float32), "", False)
-    return Members(analysis, fields, entries, sampler=sampler, seed=seed, scale=scale, count=count), library.reshape(K, -1)
+    return Members(
+        analysis, fields, entries, sampler=sampler, seed=seed, scale=scale, count=count
+    ), library.reshape(K, -1)
 
 
 def draw(sampler, count, **options):
@@ -153,7 +166,9 @@ def test_a_member_is_the_same_however_many_there_are_and_however_they_are_split(
     everything, _ = draw(sampler, most)
     np.testing.assert_array_equal(draw(sampler, 7)[0], everything[:7])
     for member in islice(range(most, 0, -3), 5):
-        np.testing.assert_array_equal(members(sampler, member)[0].states([member]).ravel(), everything[member - 1])
+        np.testing.assert_array_equal(
+            members(sampler, member)[0].states([member]).ravel(), everything[member - 1]
+        )
     for change in ({"seed": 1}, {"cycle": T0 + 12 * H}):
         assert np.array_equal(draw(sampler, most, **change)[0], everything) == (sampler == "paired")
     assert not members(sampler, most)[0].states([0]).any()

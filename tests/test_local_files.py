@@ -47,7 +47,12 @@ def legacy_cds(folder):
         final = old.time < np.datetime64(T0)
         old = xr.concat([old.where(final), old.where(~final)], "expver").assign_coords(expver=[1, 5])
         packing = {
-            name: {"dtype": "i2", "_FillValue": -32767, "add_offset": float(v.max() + v.min()) / 2, "scale_factor": float(v.max() - v.min()) / 65000}
+            name: {
+                "dtype": "i2",
+                "_FillValue": -32767,
+                "add_offset": float(v.max() + v.min()) / 2,
+                "scale_factor": float(v.max() - v.min()) / 65000,
+            }
             for name, v in old.data_vars.items()
             if name != "z"
         }
@@ -59,19 +64,31 @@ def other_conventions(folder):
     levels, surface, rain = weather.cds(T0, "ztuvq")
     levels["gh"] = (levels.z / 9.80665).assign_attrs(units="gpm")
     levels["t"] = (levels.t - 273.15).assign_attrs(units="degC")
-    levels = levels.drop_vars("z").rename(pressure_level="plev", u="U").isel(plev=[3, 0, 12, *range(4, 12), 1, 2])
+    levels = (
+        levels.drop_vars("z").rename(pressure_level="plev", u="U").isel(plev=[3, 0, 12, *range(4, 12), 1, 2])
+    )
     levels["plev"] = (levels.plev * 100).assign_attrs(units="Pa")
     surface["msl"] = (surface.msl / 100).assign_attrs(units="hPa")
     rain["tp"] = (rain.tp * 1000).assign_attrs(units="mm")
-    turned = (d.assign_coords(longitude=(d.longitude + 180) % 360 - 180).sortby(["longitude", "latitude"]) for d in (levels, surface, rain))
+    turned = (
+        d.assign_coords(longitude=(d.longitude + 180) % 360 - 180).sortby(["longitude", "latitude"])
+        for d in (levels, surface, rain)
+    )
     return save(folder, (d.rename(latitude="lat", longitude="lon").transpose("lon", ...) for d in turned))
 
 
 def weatherbench_zarr(folder):
     levels, surface, _ = weather.cds(T0, "ztuvq")
-    data = xr.merge([levels, surface], compat="override").drop_vars("expver").rename(valid_time="time", pressure_level="level")
+    data = (
+        xr.merge([levels, surface], compat="override")
+        .drop_vars("expver")
+        .rename(valid_time="time", pressure_level="level")
+    )
     data["relative_humidity"] = xr.full_like(data.q, 0.37).drop_attrs()
-    data["total_precipitation_6hr"] = data.msl.dims, [weather.rain_mm(time) / 1000 for time in (T0 - 6 * H, T0)]
+    data["total_precipitation_6hr"] = (
+        data.msl.dims,
+        [weather.rain_mm(time) / 1000 for time in (T0 - 6 * H, T0)],
+    )
     data.rename(z="geopotential", q="specific_humidity").to_zarr(folder / "wb2.zarr", zarr_format=2)
     return folder / "wb2.zarr"
 
@@ -87,7 +104,11 @@ def instants(**options):
 
 def era5_grib1(folder):
     runs = [(T0 - 18 * H, range(7, 13)), (T0 - 6 * H, range(1, 7))]
-    rain = [message("tp", 0, weather.hourly_rain_m(run + step * H), run, step, span=1, edition=1) for run, steps in runs for step in steps]
+    rain = [
+        message("tp", 0, weather.hourly_rain_m(run + step * H), run, step, span=1, edition=1)
+        for run, steps in runs
+        for step in steps
+    ]
     (folder / "download").write_bytes(b"".join(instants(edition=1) + rain))
     return folder / "download"
 
@@ -98,7 +119,9 @@ def grib2_with_running_totals(folder):
     for step in (12, 18):
         total = total + weather.rain_mm(run + step * H)
         rain.append(message("tp", 0, total / 1000, run, step, span=step, west=180))
-    (folder / "a.grib2").write_bytes(b"".join(instants(names=("gh", "t", "u", "v", "q"), west=180)[::-1] + rain))
+    (folder / "a.grib2").write_bytes(
+        b"".join(instants(names=("gh", "t", "u", "v", "q"), west=180)[::-1] + rain)
+    )
     (folder / "a.grib2.idx").write_text("GRIB index")
     (folder / "README").write_text("notes")
     return folder
@@ -106,7 +129,16 @@ def grib2_with_running_totals(folder):
 
 @pytest.mark.parametrize(
     "layout",
-    [current_cds, zip_named_nc, legacy_cds, other_conventions, weatherbench_zarr, fraction_called_r, era5_grib1, grib2_with_running_totals],
+    [
+        current_cds,
+        zip_named_nc,
+        legacy_cds,
+        other_conventions,
+        weatherbench_zarr,
+        fraction_called_r,
+        era5_grib1,
+        grib2_with_running_totals,
+    ],
 )
 def test_every_layout_gives_the_same_state(small, tmp_path, layout):
     (tmp_path / "in").mkdir()
@@ -115,7 +147,10 @@ def test_every_layout_gives_the_same_state(small, tmp_path, layout):
     assert not result.zero_rain
 
 
-@pytest.mark.parametrize(("t", "q", "level", "expected"), [(290, 0.01, 850, 70.85), (260, 0.0015, 500, 60.12), (220, 5e-5, 200, 60.65)])
+@pytest.mark.parametrize(
+    ("t", "q", "level", "expected"),
+    [(290, 0.01, 850, 70.85), (260, 0.0015, 500, 60.12), (220, 5e-5, 200, 60.65)],
+)
 def test_humidity_is_mixed_phase(t, q, level, expected):
     assert relative_humidity(np.float32(q), np.float32(t), level) == pytest.approx(expected, abs=0.01)
 
@@ -123,12 +158,22 @@ def test_humidity_is_mixed_phase(t, q, level, expected):
 @pytest.mark.parametrize(
     ("part", "spoil", "error", "words"),
     [
-        (0, lambda d: d.drop_sel(pressure_level=[100, 600]), MissingData, "t at 100, 600 hPa.* for 2026-09-10T00"),
+        (
+            0,
+            lambda d: d.drop_sel(pressure_level=[100, 600]),
+            MissingData,
+            "t at 100, 600 hPa.* for 2026-09-10T00",
+        ),
         (0, lambda d: d.isel(valid_time=[1]), MissingData, "for 2026-09-09T18"),
         (0, lambda d: d.assign(z=d.z / 9.8), InputError, "z at 50 hPa for 2026-09-09T18.*part0.nc.*outside"),
         (0, lambda d: d.assign(r=d.r / 100), InputError, "r at 200 hPa.*not in percent"),
         (0, lambda d: d.assign(t=d.t.assign_attrs(units="F")), InputError, "unit 'F'"),
-        (0, lambda d: xr.concat([d, d.assign_coords(number=1)], "number"), InputError, "2 values along 'number'"),
+        (
+            0,
+            lambda d: xr.concat([d, d.assign_coords(number=1)], "number"),
+            InputError,
+            "2 values along 'number'",
+        ),
         (1, lambda d: d.where(d.longitude != 10), InputError, "part1.nc.*91 of its values are missing"),
         (1, lambda d: d.assign(t2m=d.t2m - 273), InputError, "t2m.*outside 150 to 350 K"),
         (1, lambda d: d.isel(longitude=slice(0, None, 2)), InputError, "91×90.*91×180|91×180.*91×90"),
@@ -157,12 +202,17 @@ def test_a_grid_that_the_model_cannot_take_is_refused_with_both_named(small, tmp
         analysis(small, save(tmp_path, weather.cds(T0, grid=Grid.whole_globe(46, 90))) / "*.nc")
 
 
-@pytest.mark.parametrize("options", [{"west": 0}, {"west": 180}, {"west": 180, "edition": 1}, {"jScansPositively": 1}])
+@pytest.mark.parametrize(
+    "options", [{"west": 0}, {"west": 180}, {"west": 180, "edition": 1}, {"jScansPositively": 1}]
+)
 def test_each_message_is_turned_by_its_own_origin(tmp_path, options):
     values, grid = np.full(GRID.shape, 101000.0), GRID
     values[30, 70] = 95000
     if "jScansPositively" in options:
-        values, options = values[::-1], options | {"latitudeOfFirstGridPointInDegrees": -90, "latitudeOfLastGridPointInDegrees": 90}
+        values, options = (
+            values[::-1],
+            options | {"latitudeOfFirstGridPointInDegrees": -90, "latitudeOfLastGridPointInDegrees": 90},
+        )
     (tmp_path / "f").write_bytes(message("msl", 0, values, T0, **options))
     grid, _, read = read_fields(LocalSource([str(tmp_path / "f")]), T0, [MSL])
     row, column = np.unravel_index(read.argmin(), GRID.shape)
@@ -171,7 +221,9 @@ def test_each_message_is_turned_by_its_own_origin(tmp_path, options):
 
 def test_the_shortest_step_wins_and_rival_versions_are_refused(tmp_path):
     msl = Weather(T0)("msl")
-    (tmp_path / "a").write_bytes(message("msl", 0, msl + 500, T0 - 12 * H, 12) + message("msl", 0, msl, T0 - 6 * H, 6))
+    (tmp_path / "a").write_bytes(
+        message("msl", 0, msl + 500, T0 - 12 * H, 12) + message("msl", 0, msl, T0 - 6 * H, 6)
+    )
     (tmp_path / "copy").write_bytes(message("msl", 0, msl, T0 - 6 * H, 6, edition=1))
     assert read_fields(LocalSource([str(tmp_path)]), T0, [MSL]).values[0] == pytest.approx(msl, abs=0.1)
     (tmp_path / "rival").write_bytes(message("msl", 0, msl + 100, T0 - 6 * H, 6))
@@ -190,14 +242,20 @@ def test_points_that_a_bitmap_leaves_out_are_not_taken_for_values(tmp_path):
 @pytest.mark.parametrize("name", ["a.grib2", "a.nc"])
 @pytest.mark.parametrize("spoil", [lambda b: b[:-5000], lambda b: b"", lambda b: b"<html>Log in</html>"])
 def test_damaged_files_are_named(tmp_path, name, spoil):
-    whole = bytes(weather.cds(T0)[1].to_netcdf()).rstrip(b"\0") if name == "a.nc" else 2 * message("msl", 0, Weather(T0)("msl"), T0)
+    whole = (
+        bytes(weather.cds(T0)[1].to_netcdf()).rstrip(b"\0")
+        if name == "a.nc"
+        else 2 * message("msl", 0, Weather(T0)("msl"), T0)
+    )
     (tmp_path / name).write_bytes(spoil(whole))
     with pytest.raises(InputError, match=name):
         read_fields(LocalSource([str(tmp_path)]), T0, [MSL])
 
 
 def test_a_cut_classic_netcdf_file_is_not_read_as_zeros(tmp_path):
-    weather.cds(T0)[0][["u"]].drop_vars("expver").to_netcdf(tmp_path / "a.nc", format="NETCDF3_64BIT", unlimited_dims=["valid_time"])
+    weather.cds(T0)[0][["u"]].drop_vars("expver").to_netcdf(
+        tmp_path / "a.nc", format="NETCDF3_64BIT", unlimited_dims=["valid_time"]
+    )
     (tmp_path / "a.nc").write_bytes((tmp_path / "a.nc").read_bytes()[:-30_000])
     with pytest.raises(InputError, match="a.nc"):
         read_fields(LocalSource([str(tmp_path)]), T0 - 6 * H, [Field("u", 50)])
@@ -236,5 +294,7 @@ def test_real_multi_field_messages_give_v_and_a_six_hour_bucket(data):
     finally:
         eccodes.codes_grib_multi_support_off()
     for read, key in zip(values, [("v", 850), ("tp", 0)], strict=True):
-        [handle] = [h for h in handles if (eccodes.codes_get(h, "shortName"), eccodes.codes_get(h, "level")) == key]
+        [handle] = [
+            h for h in handles if (eccodes.codes_get(h, "shortName"), eccodes.codes_get(h, "level")) == key
+        ]
         assert read.ravel() == pytest.approx(eccodes.codes_get_values(handle), abs=1e-4)

@@ -35,7 +35,13 @@ def last_state(model, states, hours, init=T0):
 
 
 def test_channels_are_where_the_contract_puts_them():
-    places = {Field("z", 500): 7, Field("t", 850): 23, Field("u", 850): 36, Field("v", 850): 49, Field("r", 50): 52}
+    places = {
+        Field("z", 500): 7,
+        Field("t", 850): 23,
+        Field("u", 850): 36,
+        Field("v", 850): 49,
+        Field("r", 50): 52,
+    }
     assert {field: CHANNELS.index(field) for field in places} == places
     assert [field.name for field in CHANNELS[65:]] == ["t2m", "u10", "v10", "msl", "tp"]
 
@@ -58,7 +64,9 @@ def test_fuxi_follows_its_contract_through_a_change_of_stage(tmp_path):
             expected = graphs.reference_step(expected, temb, "short" if step.lead_h <= 120 else "medium")
         np.testing.assert_allclose(step.states()[0], expected, atol=2e-5)
         view = step.view()
-        np.testing.assert_array_equal(view.values[0], step.states()[0, 1, [CHANNELS.index(f) for f in view.fields]])
+        np.testing.assert_array_equal(
+            view.values[0], step.states()[0, 1, [CHANNELS.index(f) for f in view.fields]]
+        )
     assert step.lead_h == 132
     assert view.values.size <= 0.1 * state.size
 
@@ -103,7 +111,11 @@ def test_weights_come_from_the_hub_once_and_at_one_commit(cli, tmp_path, weights
             asked.append(self.path)
             body = (weights / self.path.rpartition("/")[2]).read_bytes() if "/resolve/" in self.path else b""
             self.send_response(200 if body else 404)
-            for header in {"X-Repo-Commit": commit, "ETag": hashlib.sha256(body).hexdigest(), "Content-Length": len(body)}.items():
+            for header in {
+                "X-Repo-Commit": commit,
+                "ETag": hashlib.sha256(body).hexdigest(),
+                "Content-Length": len(body),
+            }.items():
                 self.send_header(*header)
             self.end_headers()
             return body
@@ -128,7 +140,9 @@ def test_weights_come_from_the_hub_once_and_at_one_commit(cli, tmp_path, weights
 
 @without_cuda
 def test_cuda_that_cannot_run_stops_with_the_remedy(cli, tmp_path):
-    output = cli("run", "--device", "cuda", "--state", tmp_path / "state", "--store", tmp_path / "store", status=1)
+    output = cli(
+        "run", "--device", "cuda", "--state", tmp_path / "state", "--store", tmp_path / "store", status=1
+    )
     assert "cannot run on cuda" in output
     assert "--extra cuda" in output
     assert not list(tmp_path.iterdir())
@@ -151,11 +165,20 @@ def test_on_webgpu_the_state_stays_on_the_device(weights, tmp_path, monkeypatch)
         need(False, str(error))
     state, fed, run = weather.fuxi_state(T0)[None], [], runtime.Session.run
     expected = last_state(FuXi(weights, 120, "cpu", tmp_path), state, 24)
-    monkeypatch.setattr(runtime.Session, "run", lambda self, inputs: fed.append(inputs.get("input")) or run(self, inputs))
-    steps = [(step.view().values, step) for step in FuXi(weights, 120, device, tmp_path).forecast(state, [T0], 24)]
+    monkeypatch.setattr(
+        runtime.Session, "run", lambda self, inputs: fed.append(inputs.get("input")) or run(self, inputs)
+    )
+    steps = [
+        (step.view().values, step) for step in FuXi(weights, 120, device, tmp_path).forecast(state, [T0], 24)
+    ]
     np.testing.assert_allclose(steps[-1][1].states(), expected, rtol=1e-5, atol=1e-3)
     states = [value for value in fed if value is not None]
-    assert [isinstance(value, ort.OrtValue) and value.device_name().lower() != "cpu" for value in states] == [False, True, True, True]
+    assert [isinstance(value, ort.OrtValue) and value.device_name().lower() != "cpu" for value in states] == [
+        False,
+        True,
+        True,
+        True,
+    ]
 
     winds = np.stack([Vortex(20, 130).winds(), Vortex(-15, 60).winds()])[:, None]
     on_device, on_cpu = (last_state(Barotropic(WINDS, name), winds, 6) for name in (device, "cpu"))
@@ -167,12 +190,15 @@ def rossby_haurwitz(grid, seconds):
     speed = (wavenumber * (3 + wavenumber) * rate - 2 * 7.292115e-5) / ((1 + wavenumber) * (2 + wavenumber))
     lat, phase = np.radians(grid.lat)[:, None], wavenumber * (np.radians(grid.lon) - speed * seconds)
     size = radius * rate * np.cos(lat) ** (wavenumber - 1)
-    u = radius * rate * np.cos(lat) + size * (wavenumber * np.sin(lat) ** 2 - np.cos(lat) ** 2) * np.cos(phase)
+    u = radius * rate * np.cos(lat) + size * (wavenumber * np.sin(lat) ** 2 - np.cos(lat) ** 2) * np.cos(
+        phase
+    )
     return np.float32([u, -size * wavenumber * np.sin(lat) * np.sin(phase)])
 
 
 @pytest.mark.parametrize(
-    "grid", [Grid.whole_globe(73, 144), Grid.whole_globe(721, 1440), Grid(89.25, -89.25, 0.75, 359.25, 120, 240)]
+    "grid",
+    [Grid.whole_globe(73, 144), Grid.whole_globe(721, 1440), Grid(89.25, -89.25, 0.75, 359.25, 120, 240)],
 )
 def test_a_rossby_haurwitz_wave_from_any_grid_keeps_its_shape_and_speed(grid):
     model = Barotropic(WINDS, "cpu", Dynamics(deformation_km=np.inf))
@@ -213,11 +239,15 @@ def test_vortices_drift_poleward_and_westward_in_both_hemispheres():
 
 
 def test_the_layer_mean_takes_the_levels_that_there_are():
-    present = [Field(name, level) for name in "uv" for level in (100, 500, 700, 850, 1000)] + [Field("u", 200)]
+    present = [Field(name, level) for name in "uv" for level in (100, 500, 700, 850, 1000)] + [
+        Field("u", 200)
+    ]
     model = Barotropic(Barotropic.choose_inputs(present), "cpu")
     assert [field.level for field in model.inputs] == [500, 700, 850] * 2
     wave = rossby_haurwitz(model.grid, 0)
     only_500 = np.stack([wave, 0 * wave, 0 * wave], axis=1).reshape(6, 181, 360)
-    assert model.to_slot(Snapshot(model.grid, model.inputs, only_500)) == pytest.approx(wave * 200 / 525, abs=1e-3)
+    assert model.to_slot(Snapshot(model.grid, model.inputs, only_500)) == pytest.approx(
+        wave * 200 / 525, abs=1e-3
+    )
     with pytest.raises(InputError, match="global grid"):
         model.to_slot(Snapshot(Grid(40, 0, 100, 180, 41, 81), model.inputs, only_500[:, :41, :81]))

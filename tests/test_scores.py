@@ -30,7 +30,9 @@ def test_scores_of_a_case_worked_by_hand():
     tracks = made.table({0: WESTWARD[:2], 1: [(0, -50), (2, -53)], 2: [(0, -50), (0, -53)]})
     case = cases_of(tracks, made.fixes(WESTWARD)).loc[6]
     expected = np.array([np.hypot(2, 1), 2, 1, np.sqrt(2), np.hypot(2, 2) + 2 - 2]) * KM_PER_DEGREE
-    assert case[["error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"]].tolist() == pytest.approx(expected, rel=1e-3)
+    assert case[
+        ["error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"]
+    ].tolist() == pytest.approx(expected, rel=1e-3)
     assert case.members == 2
     control = cases_of(tracks, made.fixes(WESTWARD), system="X-control").loc[6]
     assert (control.error_km, control.brier_120km, control.members) == (0, 0, 1)
@@ -63,7 +65,9 @@ def test_a_lead_needs_40_percent_of_the_members(present, leads):
 
 def test_only_tropical_stages_verify_by_default():
     truth = made.fixes(WESTWARD[:5], status=np.array(["LO", "TD", "SS", "EX", "TS"]))
-    tracks = pd.concat([made.table({0: WESTWARD[:5]}), made.table({0: WESTWARD[1:5]}, init=INIT + timedelta(hours=6))])
+    tracks = pd.concat(
+        [made.table({0: WESTWARD[:5]}), made.table({0: WESTWARD[1:5]}, init=INIT + timedelta(hours=6))]
+    )
     scores = score(make_tracks(tracks), made.observed(truth))
     assert scores.cases.lead_h.tolist() == [0, 6, 18]
     assert scores.unverified.reason.tolist() == ["not tropical or subtropical at the start"]
@@ -72,9 +76,13 @@ def test_only_tropical_stages_verify_by_default():
 
 def test_an_id_must_be_borne_out_and_a_place_is_enough():
     truth = made.fixes(WESTWARD, "WP192021"), made.fixes([(25, 150)] * 3, "WP212021")
-    tracks = pd.concat([made.table({0: WESTWARD[:2]}, storm="WP212021"), made.table({0: [(40, 0)]}, "Y", "WP192021")])
+    tracks = pd.concat(
+        [made.table({0: WESTWARD[:2]}, storm="WP212021"), made.table({0: [(40, 0)]}, "Y", "WP192021")]
+    )
     scores = score(make_tracks(tracks), made.observed(*truth))
-    assert scores.cases[["system", "storm", "forecast_storm"]].drop_duplicates().to_numpy().tolist() == [["X", "WP192021", "WP212021"]]
+    assert scores.cases[["system", "storm", "forecast_storm"]].drop_duplicates().to_numpy().tolist() == [
+        ["X", "WP192021", "WP212021"]
+    ]
     assert scores.unverified.system.tolist() == ["Y"]
     assert "km away" in scores.unverified.reason.item()
 
@@ -83,11 +91,18 @@ def test_of_two_invests_with_one_number_only_the_one_that_became_the_storm_verif
     june = INIT - timedelta(days=80)
     tracks = pd.concat([made.table({0: WESTWARD[:3]}, storm="AL912026", init=init) for init in (june, INIT)])
     scores = score(make_tracks(tracks), made.observed(made.fixes(WESTWARD, "AL092026")))
-    assert (set(scores.cases.storm), set(scores.cases.init), scores.unverified.init.tolist()) == ({"AL092026"}, {INIT}, [june])
+    assert (set(scores.cases.storm), set(scores.cases.init), scores.unverified.init.tolist()) == (
+        {"AL092026"},
+        {INIT},
+        [june],
+    )
 
 
 def test_a_basin_crosser_is_scored_once():
-    truth = made.fixes(WESTWARD[:5], "AL162016"), made.fixes(WESTWARD[3:], "EP222016", INIT + timedelta(hours=18))
+    truth = (
+        made.fixes(WESTWARD[:5], "AL162016"),
+        made.fixes(WESTWARD[3:], "EP222016", INIT + timedelta(hours=18)),
+    )
     tracks = pd.concat([made.table({0: WESTWARD}, storm=storm) for storm in ("AL162016", "EP222016")])
     scores = score(make_tracks(tracks), made.observed(*truth))
     assert (scores.cases.lead_h.tolist(), set(scores.cases.storm)) == (list(range(0, 49, 6)), {"AL162016"})
@@ -103,9 +118,14 @@ def test_extrapolation_continues_the_last_12_hours():
 def test_summaries_use_common_cases_and_keep_raw_from_anchored():
     later = INIT + timedelta(hours=12)
     off = [(lat + 1, lon) for lat, lon in WESTWARD]
-    parts = [made.table({0: off[:3]}, name) for name in ("A", "B", "A-anchored")] + [made.table({0: WESTWARD[2:5]}, "A", init=later)]
+    parts = [made.table({0: off[:3]}, name) for name in ("A", "B", "A-anchored")] + [
+        made.table({0: WESTWARD[2:5]}, "A", init=later)
+    ]
     result = Verification(score(make_tracks(pd.concat(parts)), made.observed(made.fixes(WESTWARD))))
-    assert [(sample.name, sample.systems) for sample in result.samples] == [("raw", ["A", "B"]), ("anchored", ["A-anchored"])]
+    assert [(sample.name, sample.systems) for sample in result.samples] == [
+        ("raw", ["A", "B"]),
+        ("anchored", ["A-anchored"]),
+    ]
     assert len(result.scores.cases.query("system == 'A'")) == 6
     for name in ("by_lead", "by_basin", "by_storm", "by_month"):
         assert set(result.summaries[name].cases) == {1}
@@ -124,7 +144,9 @@ def test_energy_distance_agrees_with_scoringrules_on_a_plane_and_takes_lost_memb
 
 @pytest.mark.parametrize("spread_km", [1, 400, 3000])
 def test_energy_distance_is_exact_on_the_sphere(spread_km):
-    observed, *members = unit_vectors(*displace(20, 0, np.random.default_rng(0).normal(0, spread_km, (201, 2))))
+    observed, *members = unit_vectors(
+        *displace(20, 0, np.random.default_rng(0).normal(0, spread_km, (201, 2)))
+    )
     exact = 2 * arc_km(np.array(members), observed).mean() - (2 * 6371 * np.arcsin(pdist(members) / 2)).mean()
     assert energy_distance_km(np.array(members), observed) == pytest.approx(exact, rel=1e-7)
 
@@ -166,11 +188,17 @@ def decks(data):
 
 
 def test_official_errors_equal_nhcs_own_case_by_case(data, decks):
-    ours = api.verify(decks, data / "best-tracks/atcf", systems=["OFCL"]).scores.cases.query("system == 'OFCL'")
+    ours = api.verify(decks, data / "best-tracks/atcf", systems=["OFCL"]).scores.cases.query(
+        "system == 'OFCL'"
+    )
     published = pd.concat(pd.read_parquet(path) for path in (data / "forecasts/nhc-errors").iterdir())
-    published = published[published.STMID.isin(set(decks.storm))].set_index(["STMID", "ds"]).filter(regex="hT01")
+    published = (
+        published[published.STMID.isin(set(decks.storm))].set_index(["STMID", "ds"]).filter(regex="hT01")
+    )
     theirs = published.rename(columns=lambda name: float(name[:3])).stack().dropna()
-    ours = ours[ours.storm != "AL012021"].set_index(["storm", "init", "lead_h"]).error_km / 1.852  # the table lacks Ana
+    ours = (
+        ours[ours.storm != "AL012021"].set_index(["storm", "init", "lead_h"]).error_km / 1.852
+    )  # the table lacks Ana
     assert set(ours.index) == set(theirs.index)
     assert len(ours) == 63
     np.testing.assert_allclose(ours.sort_index(), theirs.sort_index(), atol=0.2)
@@ -180,7 +208,10 @@ def test_our_gefs_mean_agrees_with_the_published_one_which_is_of_members_1_to_20
     rows = []
     for forecast in forecasts(decks[(decks.system == "GEFS") & (decks.member <= 20)]):
         ensemble = forecast.ensemble
-        rows += [(forecast.storm, forecast.init, *row) for row in zip(ensemble.leads, ensemble.present, *ensemble.mean_lat_lon, strict=True)]
+        rows += [
+            (forecast.storm, forecast.init, *row)
+            for row in zip(ensemble.leads, ensemble.present, *ensemble.mean_lat_lon, strict=True)
+        ]
     ours = pd.DataFrame(rows, columns=["storm", "init", "lead_h", "present", "lat", "lon"])
     both = ours.merge(decks[decks.system == "AEMN"], on=["storm", "init", "lead_h"])
     apart = distance_km(both.lat_x, both.lon_x, both.lat_y, both.lon_y)
@@ -191,9 +222,29 @@ def test_our_gefs_mean_agrees_with_the_published_one_which_is_of_members_1_to_20
 def test_the_command_verifies_real_ensembles_and_writes_a_self_contained_report(data, cli, tmp_path):
     ecmwf, best = data / "forecasts/ecmwf", data / "best-tracks/atcf"
     inputs = ecmwf / "yasa", *ecmwf.glob("*ELOISE*"), ecmwf / "test202204181200.bufr"
-    output = cli("verify", *inputs, "--best-track", best / "bsh052021.dat", "--best-track", best / "bwp*2021.dat", "--out", tmp_path)
+    output = cli(
+        "verify",
+        *inputs,
+        "--best-track",
+        best / "bsh052021.dat",
+        "--best-track",
+        best / "bwp*2021.dat",
+        "--out",
+        tmp_path,
+    )
     cases = pd.read_csv(tmp_path / "cases.csv")
-    fixed = ["system", "storm", "init", "lead_h", "members", "error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"]
+    fixed = [
+        "system",
+        "storm",
+        "init",
+        "lead_h",
+        "members",
+        "error_km",
+        "along_km",
+        "cross_km",
+        "spread_km",
+        "energy_distance_km",
+    ]
     assert list(cases)[:10] == fixed
     ensemble = cases[cases.system == "ECMWF"]
     assert ensemble.groupby("storm").init.nunique().to_dict() == {"SH052021": 8, "WP192021": 1}
@@ -207,7 +258,9 @@ def test_gefs_is_compared_with_ecmwf_and_the_official_forecast(data, decks):
     result = api.verify(decks, data / "best-tracks/atcf", systems=["GEFS", "ECMWF", "OFCL"])
     day = result.summaries["by_lead"].query("lead_h == 24")
     assert (len(day), day.cases.nunique()) == (3, 1)
-    differences = result.summaries["differences"].query("lead_h == 24 and score == 'error_km' and system == 'GEFS'")
+    differences = result.summaries["differences"].query(
+        "lead_h == 24 and score == 'error_km' and system == 'GEFS'"
+    )
     error = day.set_index("system").error_km
     assert differences.difference_percent.item() == pytest.approx(100 * (error.GEFS / error.ECMWF - 1))
 

@@ -8,16 +8,28 @@ from tcops.settings import KEYS, exported, load_settings
 
 
 def test_later_sources_win(tmp_path, monkeypatch):
-    (tmp_path / "c.toml").write_text("members = 8\n[library]\nwindow_days = 3\nlag_hours = 24\nmin_entries = 2\n")
+    (tmp_path / "c.toml").write_text(
+        "members = 8\n[library]\nwindow_days = 3\nlag_hours = 24\nmin_entries = 2\n"
+    )
     monkeypatch.setenv("TCOPS_LIBRARY__LAG_HOURS", "48")
     monkeypatch.setenv("TCOPS_LIBRARY_MIN_ENTRIES", "4")
     monkeypatch.setenv("TCOPS_PORT", "tcp://10.0.0.1:4200")
-    settings = load_settings(tmp_path / "c.toml", ["library.min_entries=5", "ensemble.sampler=Random"], members=6)
-    assert (*settings.library.model_dump().values(), settings.members, settings.ensemble.sampler) == (3, 48, 5, 6, "random")
+    settings = load_settings(
+        tmp_path / "c.toml", ["library.min_entries=5", "ensemble.sampler=Random"], members=6
+    )
+    assert (*settings.library.model_dump().values(), settings.members, settings.ensemble.sampler) == (
+        3,
+        48,
+        5,
+        6,
+        "random",
+    )
 
 
 def test_settings_pass_whole_through_the_environment():
-    settings = load_settings(None, ['verification.best_tracks=["a,b.dat", "c"]', "gfs.roots=", "ensemble.scale=0.25"])
+    settings = load_settings(
+        None, ['verification.best_tracks=["a,b.dat", "c"]', "gfs.roots=", "ensemble.scale=0.25"]
+    )
     with exported(settings):
         assert load_settings() == settings
     assert load_settings() != settings
@@ -38,7 +50,7 @@ def test_an_unknown_key_is_an_error_wherever_it_comes_from(tmp_path, monkeypatch
         (["run", "--set", "nothing=1"], "unknown setting nothing"),
         (["run", "--set", "library.lag_hours=35"], "multiple of 6"),
         (["run", "--members", "-1"], "members"),
-        (["run", "--model", "gfs"], "'fuxi'"),
+        (["run", "--model", "gfs"], "barotropic, fuxi, pangu"),
         (["run", "--cycle", "2026-02-08T06"], "00 and 12 UTC"),
         (["run", "--cycle", "yesterday"], "is not a time"),
         (["run", "--model", "barotropic", "--store", "gs://bucket"], "a folder or s3://"),

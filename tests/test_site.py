@@ -25,7 +25,10 @@ def visit(browser):
         page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
         page.on("pageerror", problems.append)
         page.on("dialog", problems.append)
-        page.on("request", lambda request: None if request.url.startswith((root, "data:")) else problems.append(request.url))
+        page.on(
+            "request",
+            lambda request: None if request.url.startswith((root, "data:")) else problems.append(request.url),
+        )
         if time:
             page.clock.install(time=time)
         page.goto(f"{root}/index.html")
@@ -45,7 +48,9 @@ def open_storm(page, name):
 def test_the_slider_and_the_layers_change_the_map(visit, demo):
     page = visit(demo.as_uri())
     assert "SIMULATED" in page.inner_text("#banners")
-    assert page.evaluate("Promise.all([...document.images].map((image) => image.decode().then(() => 1)))") == [1, 1]
+    assert page.evaluate(
+        "Promise.all([...document.images].map((image) => image.decode().then(() => 1)))"
+    ) == [1, 1]
     open_storm(page, "BRAVO")
 
     def drawn(layer):
@@ -73,7 +78,11 @@ def test_archive_verification_and_health_also_fit_a_phone(visit, demo):
     page = visit(demo.as_uri(), width=375)
     open_storm(page, "ALPHA")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    for name, words in (("Archive", "revision 1"), ("Health", "25 of 25 entries"), ("Verification", "advisory")):
+    for name, words in (
+        ("Archive", "revision 1"),
+        ("Health", "25 of 25 entries"),
+        ("Verification", "advisory"),
+    ):
         page.get_by_role("link", name=name).click()
         page.get_by_text(words).first.wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -120,7 +129,9 @@ def test_the_site_works_from_a_bucket(visit, small, bucket, seaweed):
     assert "180°" in page.text_content("svg.map")
 
 
-@pytest.mark.parametrize(("known", "heading"), [(True, "No active storms"), (False, "Which storms are active is unknown")])
+@pytest.mark.parametrize(
+    ("known", "heading"), [(True, "No active storms"), (False, "Which storms are active is unknown")]
+)
 def test_a_quiet_cycle_is_told_from_an_unknown_one(visit, small, tmp_path, known, heading):
     stale = f"NHC  09L IDA       {datetime(2026, 9, 9, 18):%Y%m%d %H%M} 200N 0500W 270 050 0985 1010 0400 33 050\n"
     (tmp_path / "storms").write_text("" if known else stale)

@@ -31,7 +31,13 @@ def uri(request, tmp_path):
 
 
 def manifest(cycle):
-    return {"system": "s", "cycle": f"2026-09-{cycle}:00:00Z", "status": "complete", "published": "", "storms": []}
+    return {
+        "system": "s",
+        "cycle": f"2026-09-{cycle}:00:00Z",
+        "status": "complete",
+        "published": "",
+        "storms": [],
+    }
 
 
 def test_racing_publishers_get_their_own_revisions_and_latest_ends_on_the_newest(uri, tmp_path):
@@ -39,11 +45,18 @@ def test_racing_publishers_get_their_own_revisions_and_latest_ends_on_the_newest
     (tmp_path / "staged/a.csv").write_text("a")
     cycles = ["10T12", "11T00", "10T00", "11T00", "10T12", "11T00"]
     with ThreadPoolExecutor(6) as pool:
-        keys = [r.key for r in pool.map(lambda cycle: publish(open_store(uri), tmp_path / "staged", manifest(cycle)), cycles)]
+        keys = [
+            r.key
+            for r in pool.map(
+                lambda cycle: publish(open_store(uri), tmp_path / "staged", manifest(cycle)), cycles
+            )
+        ]
     store = open_store(uri)
     assert store.find("s", "*/r*/manifest.json") == sorted(set(keys)) == sorted(keys)
     assert json.loads(store.read("s/latest.json"))["manifest"] == "s/2026-09-11T00/r0003/manifest.json"
-    assert [summary["revision"] for summary in json.loads(store.read("s/cycles.json"))["cycles"].values()] == [1, 2, 3]
+    assert [
+        summary["revision"] for summary in json.loads(store.read("s/cycles.json"))["cycles"].values()
+    ] == [1, 2, 3]
 
 
 def test_s3_objects_have_types_and_cache_headers_and_large_ones_go_in_parts(bucket, seaweed, tmp_path):
@@ -54,9 +67,19 @@ def test_s3_objects_have_types_and_cache_headers_and_large_ones_go_in_parts(buck
     def head(key):
         return seaweed.client.head_object(Bucket="tcops", Key=f"{bucket.split('/')[-1]}/{key}")
 
-    big, small, pointer = map(head, (f"{revision.folder}/big.nc", f"{revision.folder}/t.geojson", "s/latest.json"))
-    assert [answer["ContentType"] for answer in (big, small, pointer)] == ["application/x-netcdf", "application/geo+json", "application/json"]
-    assert ("immutable" in big["CacheControl"], pointer["CacheControl"], "-" in big["ETag"]) == (True, "no-cache", True)
+    big, small, pointer = map(
+        head, (f"{revision.folder}/big.nc", f"{revision.folder}/t.geojson", "s/latest.json")
+    )
+    assert [answer["ContentType"] for answer in (big, small, pointer)] == [
+        "application/x-netcdf",
+        "application/geo+json",
+        "application/json",
+    ]
+    assert ("immutable" in big["CacheControl"], pointer["CacheControl"], "-" in big["ETag"]) == (
+        True,
+        "no-cache",
+        True,
+    )
     assert revision.read("big.nc") == (tmp_path / "big.nc").read_bytes()
 
 
@@ -87,9 +110,13 @@ def undisturbed(small, tmp_path):
 def start(settings, prefect, *sabotage, **options):
     with exported(settings):
         env = os.environ | {"PREFECT_API_URL": prefect.api}
-    program = [Path(__file__).parent / "support/sabotage.py", *map(str, sabotage)] if sabotage else ["-m", "tcops"]
+    program = (
+        [Path(__file__).parent / "support/sabotage.py", *map(str, sabotage)] if sabotage else ["-m", "tcops"]
+    )
     command = [sys.executable, *program, "run", "--cycle", "2026-09-10T00"]
-    return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    return subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
 
 
 def check_whole(uri):
@@ -99,7 +126,9 @@ def check_whole(uri):
     return [stores.whole_revision(store, key) for key in store.find(stores.SYSTEM, "*/r*/manifest.json")]
 
 
-def test_after_kill_9_at_each_stage_readers_see_whole_cycles_and_the_tracks_are_the_same(small, bucket, prefect, undisturbed):
+def test_after_kill_9_at_each_stage_readers_see_whole_cycles_and_the_tracks_are_the_same(
+    small, bucket, prefect, undisturbed
+):
     settings = small(store=bucket)
     Cycle(Station(settings), T0 - 12 * H).run()
     stages = [
@@ -122,7 +151,10 @@ def test_after_kill_9_at_each_stage_readers_see_whole_cycles_and_the_tracks_are_
     pd.testing.assert_frame_equal(stores.raw_tracks(files), undisturbed)
     assert open_store(bucket).read(f"{stores.SYSTEM}/verification/scorecards.json")
     for secret in ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"):
-        assert os.environ[secret] not in output + json.dumps(manifest) + open_store(bucket).read("site/catalogue.js").decode()
+        assert (
+            os.environ[secret]
+            not in output + json.dumps(manifest) + open_store(bucket).read("site/catalogue.js").decode()
+        )
 
 
 @pytest.mark.parametrize("warm", [False, True])
@@ -130,12 +162,16 @@ def test_a_disk_that_takes_no_more_fails_cleanly(small, prefect, undisturbed, wa
     """A limit on file size makes writes fail as a full disk does: in the library or, if warm, in the products."""
     if warm:
         Cycle(Station(small("ensemble.deadline_minutes=0", store=small().store + "-other")), T0).run()
-    process = start(small(), prefect, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)))
+    process = start(
+        small(), prefect, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+    )
     output = process.communicate()[0]
     assert (process.returncode, "Traceback" in output, check_whole(small().store)) == (1, False, []), output
     assert ("Ensemble: 4 of 4" in output) == warm
     assert not list(small().state.rglob("*.part"))
-    pd.testing.assert_frame_equal(stores.raw_tracks(stores.files_of(Cycle(Station(small()), T0).run())), undisturbed)
+    pd.testing.assert_frame_equal(
+        stores.raw_tracks(stores.files_of(Cycle(Station(small()), T0).run())), undisturbed
+    )
 
 
 def test_s3_going_down_in_mid_publish_loses_nothing(small, bucket, undisturbed, monkeypatch):

@@ -33,7 +33,13 @@ def test_real_tcvitals_lines_with_flags_and_shifted_columns():
         "NHC  05L ODD\t   20261012 1200 450N -010W -99 -99 -999 -999 -999 -9 -99 -999 -999 -999 -999 X\n"
     )
     odd, simon, unnamed = active(text, "2026-10-12T12").storms
-    assert (simon.storm, simon.lat, simon.lon, simon.mslp_hpa, simon.vmax_ms) == ("EP202026", 20, -106.4, 962, 49)
+    assert (simon.storm, simon.lat, simon.lon, simon.mslp_hpa, simon.vmax_ms) == (
+        "EP202026",
+        20,
+        -106.4,
+        962,
+        49,
+    )
     assert (simon.east_ms, simon.north_ms) == pytest.approx((-1.149, 0.964), abs=1e-3)
     assert (unnamed.name, odd.lon) == ("TWENTY-EI", 1.0)
     assert np.isnan([odd.east_ms, odd.mslp_hpa, odd.vmax_ms]).all()
@@ -43,8 +49,15 @@ def test_tests_duplicates_other_times_and_coinciding_invests_are_dropped():
     time = "2026-09-10T00"
     rows = [("09L", 20, -50), ("09L", 20.2, -50), ("91L", 20.5, -50.5), ("92L", 12, -30), ("85L", 30, -70)]
     text = "".join(vitals(code, time, lat, lon) for code, lat, lon in rows)
-    text += vitals("10L", time, 25, -80, "TEST") + vitals("11L", "2026-09-10T06", 15, -20) + vitals("08L", "2026-09-09T18", 40, -40)
-    assert [(s.storm, s.invest, s.lat) for s in active(text, time).storms] == [("AL092026", False, 20.2), ("AL922026", True, 12)]
+    text += (
+        vitals("10L", time, 25, -80, "TEST")
+        + vitals("11L", "2026-09-10T06", 15, -20)
+        + vitals("08L", "2026-09-09T18", 40, -40)
+    )
+    assert [(s.storm, s.invest, s.lat) for s in active(text, time).storms] == [
+        ("AL092026", False, 20.2),
+        ("AL922026", True, 12),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +79,9 @@ def test_a_storm_keeps_its_season(basin, number, time, expected):
 def test_a_reused_invest_number_is_another_system():
     text = vitals("91L", "2026-06-10", 25, -90) + vitals("91L", "2026-09-09", 14, -40)
     text += vitals("91L", "2026-09-09T12", 14, -42) + vitals("09L", "2026-09-10", 14.5, -44)
-    june, september, storm = (active(text, time).storms[0] for time in ("2026-06-10", "2026-09-09", "2026-09-10"))
+    june, september, storm = (
+        active(text, time).storms[0] for time in ("2026-06-10", "2026-09-09", "2026-09-10")
+    )
     assert june.storm == september.storm == "AL912026"
     assert june.key != september.key == storm.key
 
@@ -74,17 +89,31 @@ def test_a_reused_invest_number_is_another_system():
 def test_a_basin_crosser_is_one_storm_and_close_neighbours_are_two():
     text = vitals("16L", "2016-11-24T18", 11, -84.3) + vitals("16L", "2016-11-25", 10.9, -85.6)
     text += vitals("22E", "2016-11-25", 10.9, -85.6) + vitals("22E", "2016-11-25T12", 10.3, -88.4)
-    assert [[s.key for s in active(text, time).storms] for time in ("2016-11-25", "2016-11-25T12")] == [["AL162016"]] * 2
-    assert len(active(vitals("10E", "2026-08-01", 20, -120) + vitals("11E", "2026-08-01", 21, -121), "2026-08-01").storms) == 2
+    assert [[s.key for s in active(text, time).storms] for time in ("2016-11-25", "2016-11-25T12")] == [
+        ["AL162016"]
+    ] * 2
+    assert (
+        len(
+            active(
+                vitals("10E", "2026-08-01", 20, -120) + vitals("11E", "2026-08-01", 21, -121), "2026-08-01"
+            ).storms
+        )
+        == 2
+    )
 
 
 def test_invests_that_share_an_id_stay_apart():
-    storms = active(vitals("90S", "2026-02-01", -12, 60) + vitals("90P", "2026-02-01", -14, 170), "2026-02-01").storms
+    storms = active(
+        vitals("90S", "2026-02-01", -12, 60) + vitals("90P", "2026-02-01", -14, 170), "2026-02-01"
+    ).storms
     assert len({storm.storm for storm in storms}) == 2
 
 
 def test_an_unreadable_position_loses_that_storm_aloud_and_no_other():
-    listed = active(vitals("09L", "2026-09-10", 20, -50) + vitals("10L", "2026-09-10", 15, -30).replace("150N", "-99N"), "2026-09-10")
+    listed = active(
+        vitals("09L", "2026-09-10", 20, -50) + vitals("10L", "2026-09-10", 15, -30).replace("150N", "-99N"),
+        "2026-09-10",
+    )
     assert [storm.storm for storm in listed.storms] == ["AL092026"]
     assert "AL102026 lost" in listed.faults[0]
 
@@ -108,9 +137,16 @@ def test_every_real_advisory_and_best_track_is_read(data):
 
 
 def test_three_formats_agree_on_one_storm(data):
-    sources = ["atcf/bep052021.dat", "ibtracs/IBTrACS.2021-2024sep.v04r01.nc", "hurdat2-nepac-1949-2024-031725.txt.gz"]
+    sources = [
+        "atcf/bep052021.dat",
+        "ibtracs/IBTrACS.2021-2024sep.v04r01.nc",
+        "hurdat2-nepac-1949-2024-031725.txt.gz",
+    ]
     times = pd.date_range("2021-06-26", "2021-06-30", freq="6h")
-    deck, *others = (read_fixes(data / "best-tracks" / name).query("storm == 'EP052021'").set_index("time").loc[times] for name in sources)
+    deck, *others = (
+        read_fixes(data / "best-tracks" / name).query("storm == 'EP052021'").set_index("time").loc[times]
+        for name in sources
+    )
     for other in others:
         columns = ["lat", "lon", "vmax_ms", "mslp_hpa", "tropical"]
         np.testing.assert_allclose(other[columns].astype(float), deck[columns].astype(float), atol=1e-3)
@@ -118,14 +154,20 @@ def test_three_formats_agree_on_one_storm(data):
 
 def test_the_agency_is_a_setting(data):
     path = data / "best-tracks/ibtracs/IBTrACS.2021-2024sep.v04r01.nc"
-    usa, tokyo = (read_fixes(path, agency).query("storm == 'WP192021'").set_index("time").lat for agency in ("usa", "tokyo"))
+    usa, tokyo = (
+        read_fixes(path, agency).query("storm == 'WP192021'").set_index("time").lat
+        for agency in ("usa", "tokyo")
+    )
     assert 0 < (usa - tokyo).abs().max() < 2
 
 
 def resavings(text, separated):
     yield from (text.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252"))
     yield from (text.replace("\n", end).encode() for end in ("\r\n", "\r", "\n\n"))
-    yield from (changed.encode() for changed in (text.lower(), text.upper(), "Storms, as saved\n\n" + text, text.rstrip()))
+    yield from (
+        changed.encode()
+        for changed in (text.lower(), text.upper(), "Storms, as saved\n\n" + text, text.rstrip())
+    )
     if separated:
         yield from (text.replace(",", separator).encode() for separator in ";\t")
         yield (text + ",,,\n").encode()
@@ -155,11 +197,16 @@ def test_tracks_and_places_saved_another_way_read_the_same(data, tmp_path):
     for text in (table, head(data / "forecasts/atcf/aal192021.dat.gz", 300)):
         clean = parse_tracks(text.encode(), "f")
         for saved in resavings(text, True):
-            pd.testing.assert_frame_equal(parse_tracks(saved, "f").assign(system=lambda t: t.system.str.upper()), clean)
+            pd.testing.assert_frame_equal(
+                parse_tracks(saved, "f").assign(system=lambda t: t.system.str.upper()), clean
+            )
     for saved in resavings("name,lat,lon\nSão Tomé,0.34,6.73\nNouméa,-22.27,166.44\n", True):
         (tmp_path / "p").write_bytes(saved)
         places = read_places(tmp_path / "p")
-        assert (places["name"].str.lower().tolist(), places.lon.tolist()) == (["são tomé", "nouméa"], [6.73, 166.44])
+        assert (places["name"].str.lower().tolist(), places.lon.tolist()) == (
+            ["são tomé", "nouméa"],
+            [6.73, 166.44],
+        )
 
 
 @pytest.mark.parametrize(
@@ -174,7 +221,12 @@ def test_tracks_and_places_saved_another_way_read_the_same(data, tmp_path):
 )
 def test_a_users_own_spellings(text):
     [fix] = parse_fixes(text.encode(), "f").itertuples()
-    assert (fix.storm, fix.time, fix.lat, fix.lon) == ("SH212026", datetime(2026, 2, 18, 6), -18.5, pytest.approx(56.9))
+    assert (fix.storm, fix.time, fix.lat, fix.lon) == (
+        "SH212026",
+        datetime(2026, 2, 18, 6),
+        -18.5,
+        pytest.approx(56.9),
+    )
 
 
 @pytest.mark.parametrize(
@@ -206,17 +258,28 @@ def test_input_past_the_size_limit_is_refused_unread(tmp_path):
         files.read_bytes(tmp_path / "packed", 2_000_000)
 
 
-FIXES = st.lists(st.tuples(st.integers(1, 600) | st.integers(-600, -1), st.integers(-1799, 1799)), min_size=1, max_size=6)
+FIXES = st.lists(
+    st.tuples(st.integers(1, 600) | st.integers(-600, -1), st.integers(-1799, 1799)), min_size=1, max_size=6
+)
 
 
 def written(points):
     """The same fixes as TCVitals, a b-deck, HURDAT2 and CSV."""
-    rows = [(datetime(2026, 9, 1) + timedelta(hours=6 * k), y, x, "NS"[y < 0], "EW"[x < 0]) for k, (y, x) in enumerate(points)]
+    rows = [
+        (datetime(2026, 9, 1) + timedelta(hours=6 * k), y, x, "NS"[y < 0], "EW"[x < 0])
+        for k, (y, x) in enumerate(points)
+    ]
     return [
         "".join(vitals("09L", t, y / 10, x / 10) for t, y, x, *_ in rows),
-        "".join(f"AL, 09, {t:%Y%m%d%H},   , BEST, 0, {abs(y)}{n}, {abs(x)}{e}, 50, 990, TS\n" for t, y, x, n, e in rows),
+        "".join(
+            f"AL, 09, {t:%Y%m%d%H},   , BEST, 0, {abs(y)}{n}, {abs(x)}{e}, 50, 990, TS\n"
+            for t, y, x, n, e in rows
+        ),
         f"AL092026, IDA, {len(rows)},\n"
-        + "".join(f"{t:%Y%m%d, %H%M},  , TS, {abs(y) / 10}{n}, {abs(x) / 10}{e}, 50, 990,\n" for t, y, x, n, e in rows),
+        + "".join(
+            f"{t:%Y%m%d, %H%M},  , TS, {abs(y) / 10}{n}, {abs(x) / 10}{e}, 50, 990,\n"
+            for t, y, x, n, e in rows
+        ),
         "storm,time,lat,lon\n" + "".join(f"AL092026,{t},{y / 10},{x / 10 % 360}\n" for t, y, x, *_ in rows),
     ]
 
@@ -229,7 +292,7 @@ def test_any_fixes_come_back_from_every_format(points):
         np.testing.assert_allclose(fixes[["lat", "lon"]], np.array(points) / 10, atol=1e-9)
 
 
-@given(FIXES, st.floats(0, 1), st.text("0123456789NSEW,;- \n\"x", max_size=4), st.integers(0, 12))
+@given(FIXES, st.floats(0, 1), st.text('0123456789NSEW,;- \n"x', max_size=4), st.integers(0, 12))
 def test_a_typing_slip_gives_valid_fixes_or_a_clear_error(points, where, typed, removed):
     for text in written(points):
         at = int(where * len(text))

@@ -23,7 +23,9 @@ def box(lat, lon, half=14, step=0.25):
     return Grid(round(lat) + half, round(lat) - half, west, west + 2 * half, count, count)
 
 
-def scene(grid, fields, storms, depth=2500.0, radius=120.0, wind=30.0, warmth=1.0, flow=(0, 0), holland=False):
+def scene(
+    grid, fields, storms, depth=2500.0, radius=120.0, wind=30.0, warmth=1.0, flow=(0, 0), holland=False
+):
     values = {field: np.zeros(grid.shape) for field in (*ALL, OROGRAPHY)}
     for lat, lon in storms:
         east, north = np.moveaxis(offset_km(grid.lat[:, None], grid.lon, lat, lon), -1, 0) / radius
@@ -50,8 +52,16 @@ def follow(seeds, scenes, step_h=6):
 @pytest.mark.parametrize(("holland", "radius"), [(False, 50), (False, 200), (True, 25), (True, 60)])
 def test_the_centre_of_an_ideal_vortex_is_found_within_2_km(fields, holland, radius):
     rng = np.random.default_rng(radius)
-    for lat, lon in zip(rng.uniform(8, 40, 12) * np.tile([1, -1], 6), rng.uniform(-180, 180, 12), strict=True):
-        snapshot = scene(box(lat, lon, 10), fields, [(lat, lon)], radius=radius if MSL in fields else 2 * radius, holland=holland)
+    for lat, lon in zip(
+        rng.uniform(8, 40, 12) * np.tile([1, -1], 6), rng.uniform(-180, 180, 12), strict=True
+    ):
+        snapshot = scene(
+            box(lat, lon, 10),
+            fields,
+            [(lat, lon)],
+            radius=radius if MSL in fields else 2 * radius,
+            holland=holland,
+        )
         found, _ = follow([(lat + 0.6, lon - 0.5)], [snapshot])
         assert distance_km(found.lat, found.lon, lat, lon).item() < 2
 
@@ -63,7 +73,9 @@ def test_a_storm_is_followed_across_both_seams_at_any_step(fields, lat, lon, eas
     velocity = np.array([6 * east, 2 * np.sign(lat)])
     path = [tuple(map(float, displace(lat, lon, velocity * 3.6 * hour))) for hour in range(0, 49, step_h)]
     grid = Grid.whole_globe(361, 720) if whole_globe else box(lat, lon, 18, 0.5)
-    found, endings = follow([path[0]], (scene(grid, fields, [point], flow=velocity) for point in path), step_h)
+    found, endings = follow(
+        [path[0]], (scene(grid, fields, [point], flow=velocity) for point in path), step_h
+    )
     assert found.lead_h.tolist() == list(range(0, 49, step_h))
     assert distance_km(found.lat, found.lon, *np.transpose(path)).max() < 5
     assert found.lon.between(-180, 180, "left").all()
@@ -86,7 +98,10 @@ def test_steering_leads_the_guess_past_a_low_left_behind():
 
 @pytest.mark.parametrize("fields", [PRESSURE, ALL])
 def test_a_depression_of_1_5_hpa_is_kept(fields):
-    scenes = [scene(box(12, -40), fields, [(12, -40 - k)], depth=150, radius=150, wind=8, warmth=0) for k in range(5)]
+    scenes = [
+        scene(box(12, -40), fields, [(12, -40 - k)], depth=150, radius=150, wind=8, warmth=0)
+        for k in range(5)
+    ]
     assert len(follow([(12.5, -40)], scenes)[0]) == 5
 
 
@@ -109,7 +124,9 @@ def test_each_ended_track_has_its_reason(lat, fields, change, reason):
 
 
 def test_a_storm_that_leaves_a_regional_grid_ends_there():
-    found, endings = follow([(20, 134)], [scene(box(20, 130, 8), PRESSURE, [(20, 134 + 1.5 * k)]) for k in range(8)])
+    found, endings = follow(
+        [(20, 134)], [scene(box(20, 130, 8), PRESSURE, [(20, 134 + 1.5 * k)]) for k in range(8)]
+    )
     assert found.lon.max() < 138
     assert endings.reason.item() == "left the grid"
 
@@ -149,8 +166,14 @@ def test_a_dying_storm_does_not_jump_to_its_neighbour(listed):
 
 
 def test_of_two_storms_that_merge_one_goes_on():
-    scenes = [scene(box(15, 137), PRESSURE, pair, radius=80) for pair in ([(15, 139), (15, 135)], [(15, 136)], [(15, 136)])]
-    assert follow([(15, 139), (15, 135)], scenes)[1].reason.tolist() == ["merged with another storm", "reached the end"]
+    scenes = [
+        scene(box(15, 137), PRESSURE, pair, radius=80)
+        for pair in ([(15, 139), (15, 135)], [(15, 136)], [(15, 136)])
+    ]
+    assert follow([(15, 139), (15, 135)], scenes)[1].reason.tolist() == [
+        "merged with another storm",
+        "reached the end",
+    ]
 
 
 def seed_file(folder, time, lat, lon):
@@ -159,7 +182,9 @@ def seed_file(folder, time, lat, lon):
 
 
 def test_real_era5_storms_are_tracked_better_than_by_the_lowest_grid_point(data, tmp_path):
-    best = pd.read_csv(data / "best-tracks/ibtracs/huracanpy_ibtracs_wmo_1980-2024.csv.gz", parse_dates=["time"])
+    best = pd.read_csv(
+        data / "best-tracks/ibtracs/huracanpy_ibtracs_wmo_1980-2024.csv.gz", parse_dates=["time"]
+    )
     best = best[(best.time.dt.hour % 6 == 0) & (best.time.dt.minute == 0)]
     tracked, lowest = [], []
     for path in sorted((data / "fields/era5-storms").glob("*.nc")):
@@ -169,7 +194,9 @@ def test_real_era5_storms_are_tracked_better_than_by_the_lowest_grid_point(data,
             seed = seed_file(tmp_path, msl.valid_time.values[0].astype("M8[s]"), lat.mean(), lon.mean())
             assert api.track(path, seed)[0].empty
             continue
-        inside = best.lat.between(lat.min() + 1, lat.max() - 1) & (best.lon % 360).between(lon.min() + 1, lon.max() - 1)
+        inside = best.lat.between(lat.min() + 1, lat.max() - 1) & (best.lon % 360).between(
+            lon.min() + 1, lon.max() - 1
+        )
         fixes = best[inside & best.time.isin(msl.valid_time.values)]
         storm = fixes.groupby("track_id").wind.max().idxmax()
         gales = best.time[(best.track_id == storm) & (best.wind >= 34)]
@@ -177,13 +204,19 @@ def test_real_era5_storms_are_tracked_better_than_by_the_lowest_grid_point(data,
         if fixes.empty:  # Fay reached 34 kt only after it had left its box
             continue
         start = fixes.iloc[0]
-        track = api.track(path, seed_file(tmp_path, start.time, start.lat, start.lon), start.time)[0].set_index("lead_h")
+        track = api.track(path, seed_file(tmp_path, start.time, start.lat, start.lon), start.time)[
+            0
+        ].set_index("lead_h")
         for fix in fixes.itertuples():
             found = track.reindex([(fix.time - start.time).total_seconds() / 3600])
-            tracked.append(np.nan_to_num(distance_km(found.lat, found.lon, fix.lat, fix.lon).item(), nan=np.inf))
+            tracked.append(
+                np.nan_to_num(distance_km(found.lat, found.lon, fix.lat, fix.lon).item(), nan=np.inf)
+            )
             away = distance_km(lat[:, None], lon, fix.lat, fix.lon)
             lowest.append(away.flat[np.where(away <= 300, msl.sel(valid_time=fix.time), np.inf).argmin()])
-    print(f"{len(tracked)} fixes, median {np.median(tracked):.1f} km against {np.median(lowest):.1f}, worst {max(tracked):.0f}")
+    print(
+        f"{len(tracked)} fixes, median {np.median(tracked):.1f} km against {np.median(lowest):.1f}, worst {max(tracked):.0f}"
+    )
     assert len(tracked) > 100
     assert np.mean(np.array(tracked) <= 150) >= 0.95
     assert np.median(tracked) <= 0.9 * np.median(lowest)
@@ -193,7 +226,9 @@ def test_real_snapshots_are_found_from_ibtracs(data):
     ibtracs = data / "best-tracks/ibtracs/IBTrACS.2022-2025mar.v04r01.nc"
     fixes, errors = read_fixes(ibtracs), []
     for path in sorted((data / "fields/era5-snapshots").glob("*.nc")):
-        found = api.track(path, ibtracs)[0].merge(fixes, left_on=["storm", "init"], right_on=["storm", "time"])
+        found = api.track(path, ibtracs)[0].merge(
+            fixes, left_on=["storm", "init"], right_on=["storm", "time"]
+        )
         errors.append(distance_km(found.lat_x, found.lon_x, found.lat_y, found.lon_y).min(initial=np.inf))
     assert len(errors) == 16
     assert max(errors) < 150
@@ -220,7 +255,11 @@ def test_winds_alone_in_a_moving_box(data):
 
 
 def test_a_real_warm_core_passes_the_extratropical_check(data, small):
-    tracks, _ = api.track(data / "fields/hagibis", data / "best-tracks/atcf/bwp202019.dat", settings=small("tracker.extratropical_lat=0"))
+    tracks, _ = api.track(
+        data / "fields/hagibis",
+        data / "best-tracks/atcf/bwp202019.dat",
+        settings=small("tracker.extratropical_lat=0"),
+    )
     assert distance_km(tracks.lat[0], tracks.lon[0], 19.8, 140.4) < 50
 
 

@@ -56,7 +56,11 @@ def _storm(history: pd.DataFrame) -> Storm:
     earlier = history[history.time.between(fix.time - _DAY, fix.time - 6 * HOUR)]
     if np.isnan(motion).any() and len(earlier):
         last = earlier.iloc[-1]
-        motion = -sphere.offset_km(fix.lat, fix.lon, last.lat, last.lon) / ((fix.time - last.time) / HOUR) / KMH_PER_MS
+        motion = (
+            -sphere.offset_km(fix.lat, fix.lon, last.lat, last.lon)
+            / ((fix.time - last.time) / HOUR)
+            / KMH_PER_MS
+        )
     measured = map(float, (fix.lat, fix.lon, fix.vmax_ms, fix.mslp_hpa, *motion))
     return Storm(fix.storm, fix["name"], fix.key, tuple(fix.aliases.split("\t")), bool(fix.invest), *measured)
 
@@ -94,7 +98,13 @@ def with_fixes_at(fixes: pd.DataFrame, time: datetime) -> pd.DataFrame:
     added = []
     for _, history in identify(fixes[fixes.time.between(time - 12 * HOUR, time + 12 * HOUR)]).groupby("key"):
         before, after = history[history.time <= time].tail(1), history[history.time >= time].head(1)
-        if len(before) and len(after) and timedelta(0) < (span := after.time.item() - before.time.item()) <= 12 * HOUR:
-            lat, lon = sphere.between(before.lat, before.lon, after.lat, after.lon, (time - before.time.item()) / span)
+        if (
+            len(before)
+            and len(after)
+            and timedelta(0) < (span := after.time.item() - before.time.item()) <= 12 * HOUR
+        ):
+            lat, lon = sphere.between(
+                before.lat, before.lon, after.lat, after.lon, (time - before.time.item()) / span
+            )
             added.append(before[list(fixes)].assign(time=time, lat=lat, lon=lon))
     return pd.concat([fixes, *added], ignore_index=True)

@@ -48,13 +48,17 @@ def _from_feeds(settings: Settings, cycle: datetime) -> StormList:
     answers, faults = {}, []
     for origin, roots, templates, keep_as in feeds:
         try:
-            answers[origin] = fixes = _fetch(settings, roots, [fill_key(key, cycle) for key in templates], keep_as)
+            answers[origin] = fixes = _fetch(
+                settings, roots, [fill_key(key, cycle) for key in templates], keep_as
+            )
         except (MissingData, ServiceFailure) as error:
             faults.append(f"{origin}: {error}")
             continue
         if (fixes.time == cycle).any():
             past = kept_fixes(settings, cycle - HISTORY, cycle)
-            return active_storms(pd.concat([past[past.time < cycle], fixes], ignore_index=True), cycle, origin)
+            return active_storms(
+                pd.concat([past[past.time < cycle], fixes], ignore_index=True), cycle, origin
+            )
         faults.append(f"{origin}: no storm at {iso(cycle)}")
     season = answers.get(feeds[1][0], make_fixes())
     if season.empty or not (len(answers) == len(feeds) or season.time.max() > cycle):
@@ -72,7 +76,12 @@ def recent_fixes(settings: Settings, cycle: datetime) -> pd.DataFrame:
         hasty = settings.model_copy(update={"http": settings.http.model_copy(update={"attempts": 1})})
         for time in (time for time in (cycle + STEP, cycle + 2 * STEP) if time <= until):
             with suppress(MissingData, ServiceFailure):
-                _fetch(hasty, settings.gfs.roots, [fill_key(key, time) for key in settings.advisories.keys], label(time))
+                _fetch(
+                    hasty,
+                    settings.gfs.roots,
+                    [fill_key(key, time) for key in settings.advisories.keys],
+                    label(time),
+                )
         fixes = kept_fixes(settings, cycle - HISTORY, until)
     newer = (fixes.time <= until) & (fixes.quality == ADVISORY)
     return identify(fixes[(fixes.time >= cycle - HISTORY) & ((fixes.time <= cycle) | newer)])

@@ -37,6 +37,12 @@ def make_fixes(table: pd.DataFrame | None = None, **constants: object) -> pd.Dat
         given["tropical"] = [code.upper() not in NOT_TROPICAL for code in np.asarray(given["status"])]
     columns = {}
     for name, (kind, default) in _COLUMNS.items():
-        values = np.broadcast_to(np.asarray(given.get(name, default), object if kind == "str" else kind), len(table))
-        columns[name] = pd.array([text.upper() for text in values] if name == "name" else values, "str") if kind == "str" else values
+        values = np.broadcast_to(
+            np.asarray(given.get(name, default), object if kind == "str" else kind), len(table)
+        )
+        columns[name] = (
+            pd.array([text.upper() for text in values] if name == "name" else values, "str")
+            if kind == "str"
+            else values
+        )
     return pd.DataFrame(columns | {"lon": wrap_lon(columns["lon"])})

@@ -19,7 +19,12 @@ _TEXTS = ("sid", "name", "iso_time", "nature", "track_type", "usa_atcf_id", "usa
 def _measured(agency: str) -> dict[str, str]:
     """The variables that hold this agency's values."""
     position, intensity = ("", "wmo_") if agency == "merged" else (f"{agency}_",) * 2
-    return {"y": f"{position}lat", "x": f"{position}lon", "wind": f"{intensity}wind", "pres": f"{intensity}pres"}
+    return {
+        "y": f"{position}lat",
+        "x": f"{position}lon",
+        "wind": f"{intensity}wind",
+        "pres": f"{intensity}pres",
+    }
 
 
 def is_ibtracs(text: str) -> bool:
@@ -29,8 +34,12 @@ def is_ibtracs(text: str) -> bool:
 def read_csv(text: str, agency: str) -> pd.DataFrame:
     measured = _measured(agency)
     if find_header(text, measured, ["y", "x"]) is None:
-        raise InputError(f"it has no {measured['y'].upper()} column; set verification.agency=merged for LAT and LON")
-    table = read_table(text, {name: name for name in _TEXTS} | measured, ["sid", "iso_time", "y", "x"], wide=True)
+        raise InputError(
+            f"it has no {measured['y'].upper()} column; set verification.agency=merged for LAT and LON"
+        )
+    table = read_table(
+        text, {name: name for name in _TEXTS} | measured, ["sid", "iso_time", "y", "x"], wide=True
+    )
     table = table[table.sid != ""]  # the row of units
     return _fixes(table.assign(**{name: numbers(table[name]) for name in measured}), agency)
 
@@ -45,7 +54,10 @@ def read_netcdf(path: Path, agency: str) -> pd.DataFrame:
                 raise InputError(f"it is NetCDF, but not IBTrACS: it has no variable {absent[0]}")
             data.set_auto_chartostring(False)
             storm, step = np.nonzero(~np.ma.getmaskarray(data[measured["y"]][:]))
-            table = {key: data[name][:][storm, step].astype(float).filled(np.nan).round(4) for key, name in measured.items()}
+            table = {
+                key: data[name][:][storm, step].astype(float).filled(np.nan).round(4)
+                for key, name in measured.items()
+            }
             for name in _TEXTS:
                 data[name].set_auto_mask(False)
                 letters = data[name][:][(storm, step)[: data[name].ndim - 1]]
@@ -60,7 +72,9 @@ def _fixes(table: pd.DataFrame, agency: str) -> pd.DataFrame:
     table = table.assign(quality=np.where(track_type.str.contains("provisional"), PROVISIONAL, BEST))
     table = table[~track_type.str.contains("spur") & table.y.notna() & table.x.notna()]
     # A basin crosser has each of its IDs on part of its rows; rows with none take a neighbour's.
-    ids = table.usa_atcf_id.str.upper().replace("", None).groupby(table.sid).ffill().groupby(table.sid).bfill()
+    ids = (
+        table.usa_atcf_id.str.upper().replace("", None).groupby(table.sid).ffill().groupby(table.sid).bfill()
+    )
     return make_fixes(
         table,
         storm=map_distinct(ids.fillna(table.sid), lambda label: expand_id(label, datetime.min), "str"),

@@ -52,8 +52,15 @@ def _links(fixes: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
     links = pd.concat([overlapping, relay[list(overlapping)]])
     x, y = (first.iloc[links[side]].reset_index(drop=True) for side in ("spell_x", "spell_y"))
     # Two numbers that one basin's agency gave out are two storms, however close they come.
-    numbered = [~spell.invest & map_distinct(spell.storm, lambda s: bool(ID.fullmatch(s)), bool) for spell in (x, y)]
-    rivals = numbered[0] & numbered[1] & (x.storm.str[:2] == y.storm.str[:2]) & (x.storm.str[2:4] != y.storm.str[2:4])
+    numbered = [
+        ~spell.invest & map_distinct(spell.storm, lambda s: bool(ID.fullmatch(s)), bool) for spell in (x, y)
+    ]
+    rivals = (
+        numbered[0]
+        & numbered[1]
+        & (x.storm.str[:2] == y.storm.str[:2])
+        & (x.storm.str[2:4] != y.storm.str[2:4])
+    )
     return links[~rivals.to_numpy()]
 
 
@@ -77,11 +84,20 @@ def identify(fixes: pd.DataFrame) -> pd.DataFrame:
         older, newer = sorted(map(root, pair), key=order.__getitem__)
         parent[newer] = older
     roots = np.array([root(spell) for spell in parent], int)
-    keys = first.storm.mask(first.invest | first.storm.duplicated(), first.storm + first.letter + first.time.dt.strftime("-%Y%m%d%H"))
+    keys = first.storm.mask(
+        first.invest | first.storm.duplicated(),
+        first.storm + first.letter + first.time.dt.strftime("-%Y%m%d%H"),
+    )
     by_age = first.assign(root=roots).sort_values(["time", "invest"], ascending=[True, False])
     aliases = by_age.groupby("root").storm.agg(lambda storms: "\t".join(dict.fromkeys(storms)))
     system = roots[fixes.spell]
-    fixes = fixes.assign(key=keys.to_numpy()[system], aliases=aliases.loc[system].to_numpy(), born=first.time.to_numpy()[fixes.spell])
-    fixes = fixes.sort_values(["key", "time", "rank", "invest", "born"], ascending=[True, True, False, True, True])
+    fixes = fixes.assign(
+        key=keys.to_numpy()[system],
+        aliases=aliases.loc[system].to_numpy(),
+        born=first.time.to_numpy()[fixes.spell],
+    )
+    fixes = fixes.sort_values(
+        ["key", "time", "rank", "invest", "born"], ascending=[True, True, False, True, True]
+    )
     fixes = fixes.drop_duplicates(["key", "time"]).drop(columns=["rank", "spell", "born"])
     return fixes.astype({"key": "str", "aliases": "str"}).reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tcops import atcf, sphere
 from tcops.advisories import hurdat, ibtracs, tcvitals
-from tcops.advisories.fixes import ADVISORY, BEST, make_fixes
+from tcops.advisories.fixes import ADVISORY, BEST, QUALITIES, make_fixes
 from tcops.errors import InputError
 from tcops.files import decode, expand, is_netcdf, naming, read_bytes
 from tcops.tables import datetimes, degrees, find_header, labels, numbers, read_table, refuse
@@ -23,6 +23,7 @@ _OWN_COLUMNS = {
     "vmax_ms": "vmax_ms",
     "mslp_hpa": "mslp_hpa",
     "status": "status stage nature",
+    "quality": "quality",
 }
 _OWN_REQUIRED = ("storm", "time", "lat", "lon")
 _AID_RANK = {"BEST": 0, "CARQ": 1, "WRNG": 2, "OFCL": 2, "JTWC": 2}
@@ -41,16 +42,28 @@ def _from_own_csv(text: str) -> pd.DataFrame:
     table = read_table(text, _OWN_COLUMNS, _OWN_REQUIRED)
     refuse(table.storm, table.storm == "", "is missing")
     # The day and the time of day may stand in columns of their own.
-    clock = table.hour.mask(table.time != table.date, table.time).str.replace(r"^(\d\d?)[zZ]?$", r"\1:00", regex=True)
+    clock = table.hour.mask(table.time != table.date, table.time).str.replace(
+        r"^(\d\d?)[zZ]?$", r"\1:00", regex=True
+    )
     apart = (table.date != "") & (clock != "") & (clock.str.len() <= 11)
     time = datetimes(table.time.mask(apart, table.date + " " + clock))
     storm = labels(table.storm).str.upper()
     ids = {label: atcf.expand_id(label, first) for label, first in time.groupby(storm).min().items()}
-    fixes = table.assign(storm=storm.map(ids), time=time, lat=degrees(table.lat, "NS"), lon=degrees(table.lon, "EW"))
+    fixes = table.assign(
+        storm=storm.map(ids), time=time, lat=degrees(table.lat, "NS"), lon=degrees(table.lon, "EW")
+    )
     same = fixes.groupby(["storm", "time"])
-    apart_km = sphere.distance_km(fixes.lat, fixes.lon, same.lat.transform("first"), same.lon.transform("first"))
+    apart_km = sphere.distance_km(
+        fixes.lat, fixes.lon, same.lat.transform("first"), same.lon.transform("first")
+    )
     refuse(table.storm, apart_km > 1, "has another position for the same time on an earlier line")
-    return make_fixes(fixes, vmax_ms=numbers(table.vmax_ms), mslp_hpa=numbers(table.mslp_hpa))
+    quality = table.quality.str.lower()
+    return make_fixes(
+        fixes,
+        vmax_ms=numbers(table.vmax_ms),
+        mslp_hpa=numbers(table.mslp_hpa),
+        quality=quality.where(quality.isin(QUALITIES), ADVISORY),
+    )
 
 
 def parse_fixes(data: bytes, file_name: str, agency: str = "usa") -> pd.DataFrame:
@@ -88,6 +101,10 @@ def read_fixes(location: Path, agency: str = "usa") -> pd.DataFrame:
     tables = []
     for path in expand(location):
         with naming(path):
-            fixes = ibtracs.read_netcdf(path, agency) if is_netcdf(path) else parse_fixes(read_bytes(path), path.name, agency)
+            fixes = (
+                ibtracs.read_netcdf(path, agency)
+                if is_netcdf(path)
+                else parse_fixes(read_bytes(path), path.name, agency)
+            )
         tables.append(fixes.assign(origin=path.name))
     return pd.concat(tables, ignore_index=True)

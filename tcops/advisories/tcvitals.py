@@ -14,7 +14,7 @@ from tcops.advisories.fixes import NOT_TROPICAL, make_fixes
 from tcops.atcf import BASINS, SAME_STORM, storm_id
 from tcops.errors import InputError
 
-_HEAD = re.compile(r'^\W*[A-Z]{2,4}\W+(\d\d?)([A-Z])\W*(.{0,14}?)\W*(\d{8})\D(\d{4}|0)(?!\d)', re.M | re.I)
+_HEAD = re.compile(r"^\W*[A-Z]{2,4}\W+(\d\d?)([A-Z])\W*(.{0,14}?)\W*(\d{8})\D(\d{4}|0)(?!\d)", re.M | re.I)
 _POSITION = re.compile(r"[^\d-]{1,3}(\d{1,3})([NS])[^\d-]{1,3}(-?\d{1,4})([EW])")
 _NUMBER = re.compile(r"-?\d{1,9}")
 
@@ -30,7 +30,9 @@ def _measurements(rest: str) -> tuple[float, ...]:
         return (math.nan,) * 6
     lat = int(position[1]) / (10 if position[2] == "N" else -10)
     lon = int(position[3]) / (10 if position[4] == "E" else -10)
-    heading, speed, pressure, _, _, wind = [*map(int, _NUMBER.findall(rest, position.end())[:6]), *[-9] * 6][:6]
+    heading, speed, pressure, _, _, wind = [*map(int, _NUMBER.findall(rest, position.end())[:6]), *[-9] * 6][
+        :6
+    ]
     return lat, lon, heading, speed / 10, pressure, wind
 
 
@@ -39,10 +41,37 @@ def read_tcvitals(text: str) -> pd.DataFrame:
     for number, line in enumerate(text.upper().split("\n"), 1):
         if head := _HEAD.match(line):
             digits, letter, name, date, clock = head.groups()
-            rows.append((number, digits.zfill(2), letter, name, date + clock.zfill(4), line[150:152], *_measurements(line[head.end() :])))
-        elif line.strip(' \t,;"\x00\x1a') and not line.startswith("#") and (rows or re.search(r"\d[NS]\W+\d+[EW]", line)):
+            rows.append(
+                (
+                    number,
+                    digits.zfill(2),
+                    letter,
+                    name,
+                    date + clock.zfill(4),
+                    line[150:152],
+                    *_measurements(line[head.end() :]),
+                )
+            )
+        elif (
+            line.strip(' \t,;"\x00\x1a')
+            and not line.startswith("#")
+            and (rows or re.search(r"\d[NS]\W+\d+[EW]", line))
+        ):
             raise InputError(f"line {number} is not a TCVitals record: {line[:60]!r}")
-    columns = ["line", "number", "letter", "name", "stamp", "kind", "lat", "lon", "heading", "speed", "pressure", "wind"]
+    columns = [
+        "line",
+        "number",
+        "letter",
+        "name",
+        "stamp",
+        "kind",
+        "lat",
+        "lon",
+        "heading",
+        "speed",
+        "pressure",
+        "wind",
+    ]
     if not rows:
         return make_fixes()
     table = pd.DataFrame(rows, columns=columns)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tcops import __version__
-from tcops.cli import operate, tools
+from tcops.cli import operate, study, tools
 from tcops.errors import TcopsError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for _command in (operate.demo, operate.run, operate.backfill, operate.serve, ope
     app.command()(_command)
 for _tool in (tools.track, tools.convert, tools.strike, tools.verify):
     app.command()(_tool)
+app.add_typer(study.app, name="study")
 
 
 @app.callback(invoke_without_command=True)

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tcops.cli.options import RUN_OPTIONS, Force, with_settings
+from tcops.cli.options import RUN_OPTIONS, Every, Force, Time, with_settings
 
 if TYPE_CHECKING:
     from tcops.settings import Settings
 
 _DEGRADED = 3
-Time = Annotated[str, Option(metavar="TIME", help="Like 2026-02-08T00, in UTC.")]
-Cycle = Annotated[str | None, Option(metavar="TIME", help="Like 2026-02-08T00. Default: the newest complete one.")]
+Cycle = Annotated[
+    str | None, Option(metavar="TIME", help="Like 2026-02-08T00. Default: the newest complete one.")
+]
 
 
 def _report(settings: "Settings", key: str, skipped: bool) -> bool:
@@ -25,7 +26,9 @@ def _report(settings: "Settings", key: str, skipped: bool) -> bool:
     if skipped:
         print("This cycle is already published, and was not run again; --force does that.")
     members, entries = manifest["members"]["done"], len(manifest["library_entries"])
-    print(f"{manifest['system']} {manifest['cycle']}: {manifest['status']}, {members} members, {entries} library entries")
+    print(
+        f"{manifest['system']} {manifest['cycle']}: {manifest['status']}, {members} members, {entries} library entries"
+    )
     for storm in manifest["storms"]:
         print(f"  {storm['storm']} {storm['name']}: found in {storm['members_tracked']} members")
     for line in (*manifest["reasons"], *manifest["notes"]):
@@ -54,7 +57,7 @@ def backfill(
     settings: "Settings",
     start: Time,
     end: Time,
-    every: Annotated[int, Option(metavar="N", help="Run every n-th cycle; 4 is every two days.")] = 1,
+    every: Every = 1,
     force: Force = False,
 ) -> None:
     """Run a range of past cycles. Run it again to resume."""
@@ -74,7 +77,9 @@ def backfill(
 @with_settings(*RUN_OPTIONS)
 def serve(
     settings: "Settings",
-    host: Annotated[str, Option(help="Where the UI listens. It has no login unless you set one.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="Where the UI listens. It has no login unless you set one.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 4200,
     name: Annotated[str, Option(help="Of the deployments; give each configuration its own.")] = "tcops",
 ) -> None:

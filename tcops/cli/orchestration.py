@@ -35,7 +35,9 @@ def _refuse_early(settings: Settings, lasting: bool) -> None:
 
 
 @contextmanager
-def orchestrated(settings: Settings, *, lasting: bool = False, prepare: Callable[[], None] = lambda: None) -> Iterator[None]:
+def orchestrated(
+    settings: Settings, *, lasting: bool = False, prepare: Callable[[], None] = lambda: None
+) -> Iterator[None]:
     """Import flows only inside this block: Prefect reads its environment once, as it is imported."""
     prepare()
     _refuse_early(settings, lasting)
@@ -79,7 +81,9 @@ def lasting_server(host: str, port: int) -> Iterator[None]:
     try:
         socket.create_server((host, port)).close()
     except OSError as error:
-        raise TcopsError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --port, or set PREFECT_API_URL to join a server") from None
+        raise TcopsError(
+            f"cannot listen on {host}:{port} ({error.strerror}); choose another --port, or set PREFECT_API_URL to join a server"
+        ) from None
     address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
     # A relative address lets the UI work under any name by which the host is reached.
     own = {"PREFECT_UI_API_URL": "/api", "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
@@ -87,7 +91,9 @@ def lasting_server(host: str, port: int) -> Iterator[None]:
     own["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = address
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", host, "--port", str(port)]
     os.environ["PREFECT_API_URL"] = f"{address}/api"
-    server = subprocess.Popen(command, env=own | dict(os.environ), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        command, env=own | dict(os.environ), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         _wait_until_up(server, f"{address}/api")

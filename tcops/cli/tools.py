@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from tcops.settings import Settings
 
 Tracks = Annotated[list[Path], Argument(metavar="TRACKS...", help="Track tables, a-decks, BUFR or CXML.")]
-TracksOut = Annotated[Path, Option(metavar="FILE", help="Ends in .csv, .parquet, .geojson, .nc or .dat (an a-deck).")]
-Systems = Annotated[list[str] | None, Option("--system", metavar="NAME", help="Only this system; repeatable.")]
+TracksOut = Annotated[
+    Path, Option(metavar="FILE", help="Ends in .csv, .parquet, .geojson, .nc or .dat (an a-deck).")
+]
+Systems = Annotated[
+    list[str] | None, Option("--system", metavar="NAME", help="Only this system; repeatable.")
+]
 Start = Annotated[str | None, Option(metavar="TIME", help="Only forecasts that start then.")]
 
 
-def _protect(out: Path, inputs: Iterable[Path | str | None]) -> None:
+def protect(out: Path, inputs: Iterable[Path | str | None]) -> None:
     if out.is_dir():
         raise UsageError(f"--out {out} is a folder; name a file")
     if out.exists() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
@@ -29,7 +33,9 @@ def _protect(out: Path, inputs: Iterable[Path | str | None]) -> None:
 @with_settings()
 def track(
     settings: "Settings",
-    fields: Annotated[list[str], Argument(metavar="FIELDS...", help="GRIB, NetCDF or Zarr: files, folders, patterns.")],
+    fields: Annotated[
+        list[str], Argument(metavar="FIELDS...", help="GRIB, NetCDF or Zarr: files, folders, patterns.")
+    ],
     storms: Annotated[Path, Option(metavar="FILE", help="Where the storms are at the start.")],
     out: TracksOut,
     init: Annotated[str | None, Option(metavar="TIME", help="The start. Default: the first time.")] = None,
@@ -39,7 +45,7 @@ def track(
     from tcops.tracks.write import check_format
 
     check_format(out)
-    _protect(out, [*fields, storms])
+    protect(out, [*fields, storms])
     tracks, endings = api.track(fields, storms, init, settings)
     api.write_tracks(tracks, out)
     for storm, last, reason in endings[["storm", "last_lead_h", "reason"]].itertuples(index=False):
@@ -51,7 +57,9 @@ def convert(
     settings: "Settings",
     tracks: Tracks,
     out: TracksOut,
-    anchor: Annotated[Path | None, Option(metavar="STORMS", help="Shift the tracks onto these advisories.")] = None,
+    anchor: Annotated[
+        Path | None, Option(metavar="STORMS", help="Shift the tracks onto these advisories.")
+    ] = None,
     systems: Systems = None,
     init: Start = None,
 ) -> None:
@@ -60,7 +68,7 @@ def convert(
     from tcops.tracks.write import check_format
 
     check_format(out)
-    _protect(out, [*tracks, anchor])
+    protect(out, [*tracks, anchor])
     table = api.read_tracks(*tracks, systems=systems or (), init=init)
     api.write_tracks(api.anchor(table, anchor, settings) if anchor else table, out)
 
@@ -77,7 +85,7 @@ def strike(
     """Map the probability that a storm passes within a distance."""
     from tcops import api
 
-    _protect(out, tracks)
+    protect(out, tracks)
     api.strike(api.read_tracks(*tracks, systems=systems or (), init=init), out, radius_km, hours, grid_deg)
 
 
@@ -85,19 +93,35 @@ def strike(
 def verify(
     settings: "Settings",
     tracks: Tracks,
-    best_track: Annotated[list[Path], Option(metavar="FILE", help="IBTrACS, b-decks, HURDAT2 or advisories; repeatable.")],
+    best_track: Annotated[
+        list[Path], Option(metavar="FILE", help="IBTrACS, b-decks, HURDAT2 or advisories; repeatable.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="For the tables and report.html.")],
-    systems: Annotated[list[str] | None, Option("--system", metavar="NAME", help="Compare just these; repeatable.")] = None,
-    reference: Annotated[str | None, Option(metavar="NAME", help="The system that differences are taken from.")] = None,
+    systems: Annotated[
+        list[str] | None, Option("--system", metavar="NAME", help="Compare just these; repeatable.")
+    ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="NAME", help="The system that differences are taken from.")
+    ] = None,
+    smooth: Annotated[
+        bool, Option("--smooth", help="Also score smooth strike probabilities; slower.")
+    ] = False,
 ) -> None:
     """Score forecasts against observed tracks."""
     from tcops import api
     from tcops.files import write_bytes
 
-    verification = api.verify(api.read_tracks(*tracks), *best_track, systems=systems or (), reference=reference, settings=settings)
+    verification = api.verify(
+        api.read_tracks(*tracks),
+        *best_track,
+        systems=systems or (),
+        reference=reference,
+        smooth=smooth,
+        settings=settings,
+    )
     files = verification.files("Track verification")
     for name in files:
-        _protect(out / name, [*tracks, *best_track])
+        protect(out / name, [*tracks, *best_track])
     for name, content in files.items():
         write_bytes(out / name, content)
     print(verification.text())

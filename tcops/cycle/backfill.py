@@ -1,7 +1,8 @@
 """A range of past cycles, in order, with one loaded model and a library of its own."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -26,8 +27,14 @@ class Tally:
     systems: set[str] = field(default_factory=set)
 
     def lines(self) -> list[str]:
-        counts = (f"{len(getattr(self, name))} {name}" for name in ("complete", "skipped", "degraded", "failed"))
-        listed = (f"{cycle} {name}: {why}" for name in ("degraded", "failed") for cycle, why in getattr(self, name).items())
+        counts = (
+            f"{len(getattr(self, name))} {name}" for name in ("complete", "skipped", "degraded", "failed")
+        )
+        listed = (
+            f"{cycle} {name}: {why}"
+            for name in ("degraded", "failed")
+            for cycle, why in getattr(self, name).items()
+        )
         return [*listed, ", ".join(counts)]
 
 
@@ -35,16 +42,27 @@ def cycles_between(start: datetime, end: datetime, every: int) -> list[datetime]
     """Every n-th cycle from the first at or after `start`, to `end` inclusive."""
     first = start if start == last_cycle(start) else last_cycle(start) + CYCLE
     if every < 1 or first > end:
-        raise UsageError(f"there is no cycle from {iso(start)} to {iso(end)}" if every > 0 else "every must be 1 or more")
+        raise UsageError(
+            f"there is no cycle from {iso(start)} to {iso(end)}" if every > 0 else "every must be 1 or more"
+        )
     if (count := (end - first) // (every * CYCLE) + 1) > MAX_CYCLES:
         raise UsageError(f"that is {count:,} cycles; the limit is {MAX_CYCLES:,}")
     return [first + k * every * CYCLE for k in range(count)]
 
 
-def backfill(settings: Settings, cycles: list[datetime], run: Callable[[Station, datetime], Outcome]) -> Tally:
+@contextmanager
+def taking_turns(station: Station) -> Iterator[None]:
+    """Backfills and studies share a library, so they run one after another."""
+    with FileLock(station.settings.state / "locks" / "backfill"), station.turns.held():
+        yield
+
+
+def backfill(
+    settings: Settings, cycles: list[datetime], run: Callable[[Station, datetime], Outcome]
+) -> Tally:
     """A bad cycle is listed and passed. What would stop every cycle is raised."""
     station, tally = Station(settings, backfill=True), Tally()
-    with FileLock(settings.state / "locks" / "backfill"), station.turns.held():
+    with taking_turns(station):
         for cycle in cycles:
             station.turns.pause()
             try:

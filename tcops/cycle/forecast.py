@@ -69,10 +69,21 @@ class Cycle:
         station, settings = self.station, self.station.settings
         places = read_places(settings.products.places)
         storms = self._stage("storms", partial(storm_list, settings, self.time))
-        system = system_name(settings, station.source.name, station.kind.scale, hindsight=storms.hindsight, standby=bool(self.standby_for))
+        system = system_name(
+            settings,
+            station.source.name,
+            station.kind.scale,
+            hindsight=storms.hindsight,
+            standby=bool(self.standby_for),
+        )
         if standing := self._standing(system, bool(storms.faults)):
             return standing
-        log.info("%s %s: %s", system, iso(self.time), ", ".join(f"{s.storm} {s.name}".strip() for s in storms.storms) or "no storm")
+        log.info(
+            "%s %s: %s",
+            system,
+            iso(self.time),
+            ", ".join(f"{s.storm} {s.name}".strip() for s in storms.storms) or "no storm",
+        )
         library = station.library(self.time)
         analysis = self._stage("analysis", partial(library.analyses.read, self.time))
         with station.turns.held():
@@ -81,11 +92,20 @@ class Cycle:
                 return standing
             selection = self._stage("library", partial(library.update, analysis, station.turns.pause))
             members, reasons = self._possible_members(len(selection.entries)) if storms.storms else (0, [])
-            plan = Plan(settings, analysis, selection.entries, [storm.seed for storm in storms.storms], members)
-            journal = Journal(station.work / "runs" / f"{system}-{label(self.time)}", plan.name(library.model))
+            plan = Plan(
+                settings, analysis, selection.entries, [storm.seed for storm in storms.storms], members
+            )
+            journal = Journal(
+                station.work / "runs" / f"{system}-{label(self.time)}", plan.name(library.model)
+            )
             reasons += storms.faults + [f"standby source: {self.standby_for}"] * bool(self.standby_for)
-            publication = Publication(station, library.model, system, plan, storms, selection, places, self.timings)
-            self._stage("ensemble", partial(self._ensemble, publication, journal, partial(library.hold, analysis), reasons))
+            publication = Publication(
+                station, library.model, system, plan, storms, selection, places, self.timings
+            )
+            self._stage(
+                "ensemble",
+                partial(self._ensemble, publication, journal, partial(library.hold, analysis), reasons),
+            )
             revision = self._stage("publish", partial(self._publish, publication, journal, reasons))
             if len(journal.done) > members:
                 journal.clear()
@@ -106,7 +126,9 @@ class Cycle:
     def _possible_members(self, entries: int) -> tuple[int, list[str]]:
         settings = self.station.settings
         if settings.members and entries < settings.library.min_entries:
-            return 0, [f"too few library entries: {entries}, and library.min_entries is {settings.library.min_entries}; control only"]
+            return 0, [
+                f"too few library entries: {entries}, and library.min_entries is {settings.library.min_entries}; control only"
+            ]
         if settings.members > capacity(settings.ensemble.sampler, entries):
             return 2 * entries, [f"too few library entries: {entries} give only {2 * entries} paired members"]
         return settings.members, []
@@ -129,21 +151,27 @@ class Cycle:
                 yield batch
                 station.turns.pause()
 
-    def _ensemble(self, publication: Publication, journal: Journal, keep_control: Callable, reasons: list[str]) -> None:
+    def _ensemble(
+        self, publication: Publication, journal: Journal, keep_control: Callable, reasons: list[str]
+    ) -> None:
         total, minutes = publication.plan.members + 1, self.station.settings.ensemble.deadline_minutes
         todo = [member for member in range(total) if member not in journal.done]
         if len(todo) < total:
             log.info("Resuming: %d of %d runs are done", total - len(todo), total)
         first = set(range(FIRST_RELEASE + 1))
         standing = newest_revision(self.station.store, publication.system, self.time)
-        release_due = total > len(first) and not (standing and standing.manifest["members"]["done"] >= FIRST_RELEASE)
+        release_due = total > len(first) and not (
+            standing and standing.manifest["members"]["done"] >= FIRST_RELEASE
+        )
         progress, started = Progress("Ensemble", len(todo)), time.monotonic()
         for batch in self._batches(publication, todo, keep_control):
             journal.add(batch)
             progress.advance(len(batch.members))
             finished = journal.done | set(journal.lost)
             self.observer.progress(min(len(finished), total), total)
-            late = (self.deadline and now() > self.deadline) or (minutes is not None and time.monotonic() - started > 60 * minutes)
+            late = (self.deadline and now() > self.deadline) or (
+                minutes is not None and time.monotonic() - started > 60 * minutes
+            )
             if late and finished >= {0, 1, 2}:
                 break
             if release_due and finished >= first and len(finished) < total:
@@ -156,13 +184,18 @@ class Cycle:
     def _publish(self, publication: Publication, journal: Journal, reasons: list[str]) -> Revision:
         settings, planned = self.station.settings, range(publication.plan.members + 1)
         draw = {member: draw_and_sign(settings.ensemble.sampler, member)[0] for member in planned}
-        unfinished = {draw[member] for member in planned if member not in journal.done and member not in journal.lost}
+        unfinished = {
+            draw[member] for member in planned if member not in journal.done and member not in journal.lost
+        }
         # Half a ± pair would shift the ensemble's mean.
         members = [member for member in planned if member in journal.done and draw[member] not in unfinished]
         if not members:
             raise TcopsError(f"every member was lost to an error; the control's: {journal.lost.get(0)}")
         if unfinished:
-            reasons = [*reasons, f"deadline: {len(set(members) - {0})} of {settings.members} members were finished"]
+            reasons = [
+                *reasons,
+                f"deadline: {len(set(members) - {0})} of {settings.members} members were finished",
+            ]
         return publication.publish(journal, members, settings.members, reasons)
 
 

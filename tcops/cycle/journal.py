@@ -32,7 +32,9 @@ class Journal:
             with suppress(ValueError, KeyError):  # a damaged batch is run again
                 kept = json.loads(path.read_bytes())
                 if kept["format"] == FORMAT and self.done.isdisjoint(kept["members"]):
-                    self._note(Batch(kept["members"], pd.DataFrame(kept["positions"]), pd.DataFrame(kept["endings"])))
+                    self._note(
+                        Batch(kept["members"], pd.DataFrame(kept["positions"]), pd.DataFrame(kept["endings"]))
+                    )
 
     def _note(self, batch: Batch) -> None:
         self.done |= set(batch.members) - set(batch.lost)
@@ -45,12 +47,17 @@ class Journal:
         self._note(batch)
         if members := [member for member in batch.members if member not in batch.lost]:
             tables = {"positions": batch.positions.to_dict("list"), "endings": batch.endings.to_dict("list")}
-            write_bytes(self._folder / f"{members[0]}.json", json.dumps({"format": FORMAT, "members": members, **tables}).encode())
+            write_bytes(
+                self._folder / f"{members[0]}.json",
+                json.dumps({"format": FORMAT, "members": members, **tables}).encode(),
+            )
 
     def tables(self, members: Collection[int]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Positions and endings."""
         empty = pd.DataFrame(columns=["storm", "member"])
-        positions, endings = (pd.concat([t for t in parts if len(t)] or [empty]) for parts in (self._positions, self._endings))
+        positions, endings = (
+            pd.concat([t for t in parts if len(t)] or [empty]) for parts in (self._positions, self._endings)
+        )
         return positions[positions.member.isin(members)], endings[endings.member.isin(members)]
 
     def clear(self) -> None:

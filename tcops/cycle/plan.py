@@ -49,4 +49,6 @@ class Plan:
             count=self.members,
         )
         thresholds = model.thresholds.overridden(s.tracker)
-        return Rollout(model, members, self.seeds, thresholds, s.forecast.hours, s.library.lag_hours, keep_control)
+        return Rollout(
+            model, members, self.seeds, thresholds, s.forecast.hours, s.library.lag_hours, keep_control
+        )

@@ -56,13 +56,20 @@ class Publication:
     places: pd.DataFrame
     timings: dict[str, float]
 
-    def publish(self, journal: Journal, members: Sequence[int], asked: int, reasons: Sequence[str]) -> Revision:
+    def publish(
+        self, journal: Journal, members: Sequence[int], asked: int, reasons: Sequence[str]
+    ) -> Revision:
         settings, cycle = self.plan.settings, self.plan.analysis.time
         size = len(set(members) - {0})
         lost = {member: why for member, why in sorted(journal.lost.items()) if member <= asked}
-        faults = [f"members lost to an error: {len(lost)}, the first being {m} ({why})" for m, why in list(lost.items())[:1]]
+        faults = [
+            f"members lost to an error: {len(lost)}, the first being {m} ({why})"
+            for m, why in list(lost.items())[:1]
+        ]
         credits = (self.model.licence, self.station.source.credit)
-        about = About(self.system, self.model.name, self.station.source.name, cycle, size, credits, settings.simulated)
+        about = About(
+            self.system, self.model.name, self.station.source.name, cycle, size, credits, settings.simulated
+        )
         positions, endings = journal.tables(members)
         tracks = make_tracks(positions, system=self.system, init=cycle, members=size)
         observed = recent_fixes(settings, cycle) if self.storms.storms else pd.DataFrame()
@@ -91,9 +98,17 @@ class Publication:
 
     def _manifest(self, about: About, storms: list[Json], members: Json, reasons: list[str]) -> Json:
         settings, selection = self.plan.settings, self.selection
-        notes = [] if self.storms.storms or self.storms.faults else ["No active storms: this cycle only fed the library."]
-        notes += [f"{s['storm']} was found in no member, so it has no forecast." for s in storms if not s["tracked"]]
-        notes += ["The older slot's precipitation was unavailable, and is zero."] * self.plan.analysis.zero_rain
+        notes = (
+            []
+            if self.storms.storms or self.storms.faults
+            else ["No active storms: this cycle only fed the library."]
+        )
+        notes += [
+            f"{s['storm']} was found in no member, so it has no forecast." for s in storms if not s["tracked"]
+        ]
+        notes += [
+            "The older slot's precipitation was unavailable, and is zero."
+        ] * self.plan.analysis.zero_rain
         return {
             "system": self.system,
             "cycle": iso(about.cycle),

@@ -8,7 +8,7 @@ from tcops.analysis import Analyses
 from tcops.cycle.turns import Turns
 from tcops.library.rolling import Library
 from tcops.model.base import Model
-from tcops.model.load import KINDS, load_model
+from tcops.model.load import load_model, model_kind
 from tcops.settings import Settings
 from tcops.source import open_source
 from tcops.store import open_store
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Station:
     def __init__(self, settings: Settings, *, backfill: bool = False) -> None:
         self.settings = settings
-        self.kind = KINDS[settings.model]
+        self.kind = model_kind(settings.model)
         self.store = open_store(settings.store)
         self.source = open_source(settings)
         self.turns = Turns(settings.state, self.release, gives_way=backfill)

@@ -4,7 +4,9 @@ from tcops.files import digest
 from tcops.settings import Settings
 
 
-def system_name(settings: Settings, source: str, model_scale: float, *, hindsight: bool, standby: bool) -> str:
+def system_name(
+    settings: Settings, source: str, model_scale: float, *, hindsight: bool, standby: bool
+) -> str:
     """`<model>-<source>`, and a suffix for each choice of method that is not the default."""
     library, ensemble, default = settings.library, settings.ensemble, Settings()
     tracker = settings.tracker.model_dump(exclude_none=True)

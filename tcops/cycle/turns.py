@@ -15,7 +15,9 @@ class Turns:
 
     def __init__(self, state: Path, release_device: Callable[[], None], *, gives_way: bool) -> None:
         (state / "locks").mkdir(parents=True, exist_ok=True)
-        self._device, self._queue = (FileLock(state / "locks" / name, thread_local=False) for name in ("device", "queue"))
+        self._device, self._queue = (
+            FileLock(state / "locks" / name, thread_local=False) for name in ("device", "queue")
+        )
         self._release_device, self._gives_way = release_device, gives_way
 
     def _take(self) -> None:

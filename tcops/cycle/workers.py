@@ -29,7 +29,9 @@ class Worker:
         self._model: Model | None = None
         self._rollout: Rollout | None = None
 
-    def prepare(self, plan: Plan, inputs: tuple[Field, ...], fingerprint: str, entries: list[Stored] | None) -> bool:
+    def prepare(
+        self, plan: Plan, inputs: tuple[Field, ...], fingerprint: str, entries: list[Stored] | None
+    ) -> bool:
         """Without `entries` it maps the library's files, and returns False if this host lacks them."""
         if self._model is None or self._model.inputs != inputs:
             self._model = load_model(plan.settings, inputs)
@@ -37,7 +39,11 @@ class Worker:
             raise TcopsError("a worker's host has other weights than the host that runs the flow")
         if entries is None:
             found = (Shelf(entry.folder).get(entry.time) for entry in plan.entries)
-            entries = [own for own, entry in zip(found, plan.entries, strict=True) if own and own.facts == entry.facts]
+            entries = [
+                own
+                for own, entry in zip(found, plan.entries, strict=True)
+                if own and own.facts == entry.facts
+            ]
             if len(entries) < len(plan.entries):
                 return False
         self._rollout = replace(plan, entries=entries).rollout(self._model, lambda _: None)
@@ -75,7 +81,9 @@ class Workers:
         self._actors.append(self._ray.remote(num_cpus=0, num_gpus=int(device == "cuda"))(Worker).remote())
         return self._actors[-1]
 
-    def run(self, plan: Plan, model: Model, members: Sequence[int], stop: Callable[[], bool]) -> Iterator[Batch]:
+    def run(
+        self, plan: Plan, model: Model, members: Sequence[int], stop: Callable[[], bool]
+    ) -> Iterator[Batch]:
         """In the order of finishing. A dead worker is replaced and its members are run again.
 
         Once `stop` is true, nothing more is handed out.
@@ -85,17 +93,24 @@ class Workers:
         queue = deque(list(members[first : first + size]) for first in range(0, len(members), size))
         # A worker must fail, not fall back, if its host lacks the device.
         settings = plan.settings.model_copy(update={"device": model.device})
-        light = ray.put(replace(plan, settings=settings, entries=[replace(e, values=e.values[:0]) for e in plan.entries]))
+        light = ray.put(
+            replace(plan, settings=settings, entries=[replace(e, values=e.values[:0]) for e in plan.entries])
+        )
         shipped, deaths = None, Counter[int]()
         busy: dict[Any, tuple[Any, list[int]]] = {}
 
         def prepare(actor: Any, entries: Any = None) -> None:
             busy[actor.prepare.remote(light, model.inputs, model.fingerprint, entries)] = actor, []
 
-        for actor in [*self._actors, *(self._spawn(model.device) for _ in range(self._count - len(self._actors)))]:
+        for actor in [
+            *self._actors,
+            *(self._spawn(model.device) for _ in range(self._count - len(self._actors))),
+        ]:
             prepare(actor)
         while (queue and not stop()) or any(part for _, part in busy.values()):
-            ready, _ = ray.wait(list(busy), timeout=_START_S if not any(p for _, p in busy.values()) else None)
+            ready, _ = ray.wait(
+                list(busy), timeout=_START_S if not any(p for _, p in busy.values()) else None
+            )
             if not ready:
                 raise TcopsError("no Ray worker could start; check that the cluster has a free GPU for each")
             actor, part = busy.pop(ready[0])
@@ -104,7 +119,10 @@ class Workers:
             except ray.exceptions.RayTaskError as error:
                 raise TcopsError(f"a Ray worker failed: {error.cause}") from None
             except ray.exceptions.RayError as error:
-                log.warning("A worker died%s; starting another", f" with members {part[0]} to {part[-1]}" if part else "")
+                log.warning(
+                    "A worker died%s; starting another",
+                    f" with members {part[0]} to {part[-1]}" if part else "",
+                )
                 self._actors.remove(actor)
                 deaths[part[0] if part else 0] += 1
                 if deaths[0] > _TRIES * self._count:

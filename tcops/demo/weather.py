@@ -27,7 +27,9 @@ class Vortex:
 
     def winds(self, grid: Grid = GRID) -> np.ndarray:
         """[2, rows, columns], turning cyclonically, strongest at `radius_km`."""
-        east, north = np.moveaxis(offset_km(grid.lat[:, None], grid.lon, self.lat, self.lon), -1, 0) / self.radius_km
+        east, north = (
+            np.moveaxis(offset_km(grid.lat[:, None], grid.lon, self.lat, self.lon), -1, 0) / self.radius_km
+        )
         speed = np.sign(self.lat) * self.wind_ms * np.exp(1 - np.hypot(east, north))
         return np.stack([speed * north, -speed * east]).astype(np.float32)
 
@@ -37,11 +39,15 @@ def eddies(rng: np.random.Generator, rms_ms: float, waves: range) -> np.ndarray:
     n = np.arange(waves.stop)
     coefficients = rng.standard_normal((waves.stop, 2, waves.stop)) * (n >= waves.start)
     pairs = zip(legendre(waves.stop - 1, GRID.lat)[1:], fourier(waves.stop - 1, GRID.lon), strict=True)
-    winds = np.stack([(basis @ (coefficients @ matrix).reshape(2 * waves.stop, -1)).T for matrix, basis in pairs])
+    winds = np.stack(
+        [(basis @ (coefficients @ matrix).reshape(2 * waves.stop, -1)).T for matrix, basis in pairs]
+    )
     return (winds * rms_ms / winds.std()).astype(np.float32)
 
 
-def simulate(start: datetime, end: datetime, births: Mapping[datetime, Sequence[Vortex]], seed: int) -> Iterator[tuple[datetime, Snapshot]]:
+def simulate(
+    start: datetime, end: datetime, births: Mapping[datetime, Sequence[Vortex]], seed: int
+) -> Iterator[tuple[datetime, Snapshot]]:
     """The truth every 6 h: trade winds, two jets and eddies, at T107."""
     model = Barotropic(WINDS, "cpu", Dynamics(truncation=107, substeps=6))
     lat = np.abs(GRID.lat)[:, None]

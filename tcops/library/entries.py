@@ -34,14 +34,19 @@ def pack(forecast: np.ndarray, analysis: Analysis, model: Model) -> tuple[np.nda
         if peak > 1e-30:
             scales[channel] = peak / 32767
             packed[channel] = np.rint(error / np.float32(scales[channel])).ravel()
-        if newest and _is_deep_layer_wind(field) and area.any():
+        if newest and is_deep_layer_wind(field) and area.any():
             tropical.append(area @ by_row / area.sum())
     # Half of u² + v² is the mean of the squares over both components.
     energy = float(np.mean(tropical)) if tropical else None
-    return packed, {"scales": scales.tolist(), "means": means.tolist(), "squares": squares.tolist(), "energy": energy}
+    return packed, {
+        "scales": scales.tolist(),
+        "means": means.tolist(),
+        "squares": squares.tolist(),
+        "energy": energy,
+    }
 
 
-def _is_deep_layer_wind(field: Field) -> bool:
+def is_deep_layer_wind(field: Field) -> bool:
     return field.name in ("u", "v") and 200 <= field.level <= 850
 
 

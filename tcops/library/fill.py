@@ -76,18 +76,26 @@ class Fill:
         library = self._library
         starts = [a for a in analyses if a.time in self._start and a.time + library.lag not in self.left_out]
         if starts:
-            states = starts[0].state[None] if len(starts) == 1 else np.stack([start.state for start in starts])
+            states = (
+                starts[0].state[None] if len(starts) == 1 else np.stack([start.state for start in starts])
+            )
             steps = library.model.forecast(states, [start.time for start in starts], library.lag_h)
             for start, forecast in zip(starts, deque(steps, 1)[0].states(), strict=True):
                 library.put_pending(start, forecast)
             self.steps += len(starts) * library.lag_h // STEP_H
         for end in analyses:
-            if end.time in self._settle and end.time not in self.left_out and (pending := library.pending.get(end.time)):
+            if (
+                end.time in self._settle
+                and end.time not in self.left_out
+                and (pending := library.pending.get(end.time))
+            ):
                 try:
                     packed, facts = pack(pending.values, end, library.model)
                 except InputError as error:
                     self.left_out[end.time] = str(error)
                 else:
-                    library.entries.put(end.time, packed, facts | {"stamps": [*pending.facts["stamps"], end.stamp]})
+                    library.entries.put(
+                        end.time, packed, facts | {"stamps": [*pending.facts["stamps"], end.stamp]}
+                    )
                     self.made.append(end.time)
                 library.pending.keep_only(set(library.pending.times()) - {end.time})

@@ -88,8 +88,12 @@ class Library:
             self._prune(analysis.time)
         kept = [entries[time] for time in sorted(entries)]
         odd = outliers(kept)
-        left_out = fill.left_out | {kept[k].time: f"it is {size:.2g} times the usual size" for k, size in odd.items()}
-        return Selection([e for k, e in enumerate(kept) if k not in odd], dict(sorted(left_out.items())), fill.steps)
+        left_out = fill.left_out | {
+            kept[k].time: f"it is {size:.2g} times the usual size" for k, size in odd.items()
+        }
+        return Selection(
+            [e for k, e in enumerate(kept) if k not in odd], dict(sorted(left_out.items())), fill.steps
+        )
 
     def _prune(self, cycle: datetime) -> None:
         """A run for a past cycle must not cost the live cycle its library."""

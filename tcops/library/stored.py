@@ -42,16 +42,24 @@ class Shelf:
         values = np.ascontiguousarray(values)
         with replacing(self._path(time, ".npy")) as scratch, scratch.open("wb") as file:
             np.save(file, values)
-        write_bytes(self._path(time, ".json"), to_json({"format": FORMAT, "crc32": zlib.crc32(values.data), **facts}))
+        write_bytes(
+            self._path(time, ".json"), to_json({"format": FORMAT, "crc32": zlib.crc32(values.data), **facts})
+        )
 
     def get(self, time: datetime) -> Stored | None:
         """None if it is absent or damaged, for then it is simply made again."""
         try:
             facts = json.loads(self._path(time, ".json").read_bytes())
             if facts["format"] > FORMAT:
-                raise TcopsError(f"{self._folder} was written by a newer tcops; upgrade, or use another --state")
+                raise TcopsError(
+                    f"{self._folder} was written by a newer tcops; upgrade, or use another --state"
+                )
             values = np.asarray(np.load(self._path(time, ".npy"), mmap_mode="r"))
-            return Stored(time, values, facts, self._folder) if zlib.crc32(values.data) == facts["crc32"] else None
+            return (
+                Stored(time, values, facts, self._folder)
+                if zlib.crc32(values.data) == facts["crc32"]
+                else None
+            )
         except (FileNotFoundError, ValueError, KeyError, EOFError):
             return None
 

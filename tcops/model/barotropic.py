@@ -14,6 +14,7 @@ from tcops.model.barotropic_graphs import Dynamics, decode_graph, encode_graph, 
 from tcops.model.base import Model, Step
 from tcops.model.harmonics import vorticity_from_wind
 from tcops.model.runtime import Session, Tensor, to_host
+from tcops.settings import Settings
 from tcops.times import STEP_H
 from tcops.tracker.thresholds import Thresholds
 
@@ -26,7 +27,6 @@ class Barotropic(Model):
     licence = "The barotropic model is part of tcops (Apache-2.0). It is a fallback with low skill."
     fields = (Field("u", 500), Field("v", 500))  # the mean wind, filed under a mid-level
     grid = Grid.whole_globe(181, 360)
-    slots = 1
     batch = 9
     scale = 0.6
     thresholds = Thresholds(min_vorticity=1.5e-5, centroid_km=300)
@@ -43,6 +43,10 @@ class Barotropic(Model):
         self._encode = Session(encode_graph(self._dynamics.truncation, self.grid), device)
         self._step = Session(step_graph(self._dynamics), device)
         self._decode = Session(decode_graph(self._dynamics.truncation, self.grid), device)
+
+    @classmethod
+    def open(cls, settings: Settings, inputs: tuple[Field, ...], device: str) -> "Barotropic":
+        return cls(inputs, device)
 
     @staticmethod
     def choose_inputs(available: Collection[Field]) -> tuple[Field, ...]:

@@ -105,7 +105,12 @@ def step_graph(dynamics: Dynamics) -> onnx.ModelProto:
 
     seconds = 6 * 3600 / dynamics.substeps
     eigen = laplacian(truncation)
-    gain = eigen**2 / np.maximum(eigen + (EARTH_RADIUS_KM / dynamics.deformation_km) ** 2, 1) * seconds / _RADIUS_M
+    gain = (
+        eigen**2
+        / np.maximum(eigen + (EARTH_RADIUS_KM / dynamics.deformation_km) ** 2, 1)
+        * seconds
+        / _RADIUS_M
+    )
     damping = np.exp(-seconds / (dynamics.damping_h * 3600) * (eigen / eigen[-1]) ** 4)
     planetary = np.zeros((waves, 2, waves))
     planetary[0, 0, 1] = 2 * EARTH_ROTATION * _RADIUS_M / np.sqrt(1.5)
@@ -113,20 +118,34 @@ def step_graph(dynamics: Dynamics) -> onnx.ModelProto:
 
     def to_grid(matrix: np.ndarray, basis: np.ndarray, quarters: np.ndarray) -> Callable[[str], str]:
         a, b, c = map(g.constant, (_synthesis(matrix), basis, quarters))
-        return lambda x: g("MatMul", c, g.reshape(g("MatMul", b, g.reshape(g("MatMul", x, a), 2, 2, waves, -1)), 4, -1))
+        return lambda x: g(
+            "MatMul", c, g.reshape(g("MatMul", b, g.reshape(g("MatMul", x, a), 2, 2, waves, -1)), 4, -1)
+        )
 
     def to_waves(matrix: np.ndarray, basis: np.ndarray, quarters: np.ndarray) -> Callable[[str], str]:
-        a, b, c = map(g.constant, (fold((matrix * weights).swapaxes(1, 2) * gain), basis.swapaxes(1, 2), quarters.T))
-        return lambda x: g("MatMul", g.reshape(g("MatMul", b, g.reshape(g("MatMul", c, x), 2, 2, 2 * rows, -1)), 2, waves, -1, rows), a)
+        a, b, c = map(
+            g.constant, (fold((matrix * weights).swapaxes(1, 2) * gain), basis.swapaxes(1, 2), quarters.T)
+        )
+        return lambda x: g(
+            "MatMul",
+            g.reshape(g("MatMul", b, g.reshape(g("MatMul", c, x), 2, 2, 2 * rows, -1)), 2, waves, -1, rows),
+            a,
+        )
 
-    vorticity, u, v = to_grid(p.vorticity, to_even, signs), to_grid(p.u, to_even, u_signs), to_grid(p.v, to_odd, signs)
+    vorticity, u, v = (
+        to_grid(p.vorticity, to_even, signs),
+        to_grid(p.u, to_even, u_signs),
+        to_grid(p.v, to_odd, signs),
+    )
     # Integrating the flux's divergence by parts reuses the wind matrices: ∇P = −n(n + 1)·(v, −u).
     from_eastward, from_northward = to_waves(-p.v, from_odd, signs), to_waves(p.u, from_even, u_signs)
 
     def change(state: str) -> str:
         absolute = g("Add", g.reshape(state, 2, waves, 2, -1, waves // 2), coriolis)
         carried = vorticity(g.reshape(absolute, 2, waves, -1, waves // 2))
-        return g("Add", from_eastward(g("Mul", u(state), carried)), from_northward(g("Mul", v(state), carried)))
+        return g(
+            "Add", from_eastward(g("Mul", u(state), carried)), from_northward(g("Mul", v(state), carried))
+        )
 
     def add(state: str, factor: float, increment: str) -> str:
         return g("Add", state, g("Mul", increment, np.array(factor)))
@@ -144,7 +163,9 @@ def encode_graph(truncation: int, grid: Grid) -> onnx.ModelProto:
     g = _Builder()
     winds = g("Transpose", "x", perm=[1, 3, 0, 2])
     parts = []
-    for index, (basis, fit) in enumerate(zip(fourier(truncation, grid.lon), wind_analysis(truncation, grid), strict=True)):
+    for index, (basis, fit) in enumerate(
+        zip(fourier(truncation, grid.lon), wind_analysis(truncation, grid), strict=True)
+    ):
         wind = g.reshape(g("Gather", winds, np.array([index], np.int64)), grid.columns, -1)
         by_wave = g("MatMul", _reordered(inverse_fourier(basis).T).T, wind)
         parts.append(g("MatMul", g.reshape(by_wave, 1, truncation + 1, -1, grid.rows), fold(fit)))
@@ -158,5 +179,7 @@ def decode_graph(truncation: int, grid: Grid) -> onnx.ModelProto:
     for matrix, basis in zip(legendre(truncation, grid.lat)[1:], fourier(truncation, grid.lon), strict=True):
         by_wave = g("ReduceSum", g("MatMul", "x", _synthesis(matrix)), np.array([0], np.int64))
         winds.append(g("MatMul", _reordered(basis), g.reshape(by_wave, 2 * waves, -1)))
-    output = g("Transpose", g.reshape(g("Concat", *winds, axis=0), 2, grid.columns, -1, grid.rows), perm=[2, 0, 3, 1])
+    output = g(
+        "Transpose", g.reshape(g("Concat", *winds, axis=0), 2, grid.columns, -1, grid.rows), perm=[2, 0, 3, 1]
+    )
     return g.finish([2, waves, "parts", waves // 2], output)

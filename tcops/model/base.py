@@ -9,6 +9,7 @@ import numpy as np
 
 from tcops.fields import Field
 from tcops.grid import Grid, Snapshot
+from tcops.settings import Settings
 from tcops.tracker.thresholds import Thresholds
 
 
@@ -35,16 +36,25 @@ class Model(ABC):
     """What is read from the source, for each slot."""
     fields: tuple[Field, ...]
     grid: Grid
-    slots: int
-    batch: int
+    slots = 1
+    batch = 1
     """How many members one call of `forecast` may take."""
-    scale: float
+    scale = 1.0
     """The default size of perturbations, relative to the library's."""
-    thresholds: Thresholds
+    thresholds = Thresholds()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.slots, len(self.fields), *self.grid.shape
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Settings, device: str) -> None:
+        """Raise at once if the model cannot run, before anything is downloaded or loaded."""
+
+    @classmethod
+    @abstractmethod
+    def open(cls, settings: Settings, inputs: tuple[Field, ...], device: str) -> "Model":
+        """`inputs` is what `choose_inputs` chose."""
 
     def release(self) -> None:  # noqa: B027
         """Give back the device's memory. The next forecast takes it again."""

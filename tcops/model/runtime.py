@@ -1,7 +1,7 @@
 """ONNX Runtime, used one way on every device: bound inputs and outputs that stay where they are."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,11 @@ import onnxruntime as ort
 from tcops.errors import TcopsError
 
 Tensor = np.ndarray | ort.OrtValue
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "webgpu": "WebGpuExecutionProvider"}
+_PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "webgpu": "WebGpuExecutionProvider",
+}
 _FATAL_ONLY = 4
 _CUDA_REMEDY = (
     "It needs an NVIDIA GPU with a driver for CUDA 13 (check with nvidia-smi), and the CUDA and cuDNN "
@@ -70,23 +74,26 @@ class Session:
         if taken != _PROVIDERS[device]:
             raise TcopsError(f"ONNX Runtime took {taken} instead of {_PROVIDERS[device]}")
         self._device = device
-        self._output = self._session.get_outputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
-    def run(self, inputs: Mapping[str, Tensor]) -> ort.OrtValue:
-        """The graph's first output, left on the device."""
+    def run_all(self, inputs: Mapping[str, Tensor]) -> Sequence[ort.OrtValue]:
+        """The graph's outputs, by position, left on the device."""
         binding = self._session.io_binding()
         for name, value in inputs.items():
             if isinstance(value, np.ndarray):
                 binding.bind_cpu_input(name, value)
             else:
                 binding.bind_ortvalue_input(name, value)
-        binding.bind_output(self._output, self._device)
+        for name in self._outputs:
+            binding.bind_output(name, self._device)
         self._session.run_with_iobinding(binding)
         binding.synchronize_outputs()
-        # A value from get_outputs() keeps its binding alive, and with it every earlier state.
-        output = binding.get_outputs()[0]
+        # An output keeps its binding alive, and through the binding's inputs every earlier state.
         binding.clear_binding_inputs()
-        return output
+        return binding.get_outputs()
+
+    def run(self, inputs: Mapping[str, Tensor]) -> ort.OrtValue:
+        return self.run_all(inputs)[0]
 
 
 def to_host(value: Tensor) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""FuXi's weights: fetching them from the model hub, and knowing one set from another."""
+"""Models' weights: fetching them from the model hub, and knowing one set from another."""
 
 import hashlib
 import logging
@@ -9,27 +9,25 @@ from filelock import FileLock
 
 from tcops.errors import TcopsError
 from tcops.files import digest, sha256, write_bytes
-from tcops.settings import HubSettings
+from tcops.settings import Settings, redact
 
 log = logging.getLogger(__name__)
 
-LICENCE = "FuXi's weights (Chen et al. 2023) are licensed CC BY-NC-SA 4.0: no commercial use."
 
-
-def fetch(stages: Sequence[str], hub: HubSettings, state: Path) -> Path:
-    """The folder that holds these stages, downloaded if need be.
+def fetch(model: str, files: Sequence[str], licence: str, settings: Settings) -> Path:
+    """The folder that holds these files of a model, downloaded if need be.
 
     The first download resolves `hub.revision` to a commit, and every later file comes from that
     commit, so the weights never change under a running system.
     """
-    root = state / "weights" / digest(hub.repository, hub.revision)
-    names = [f"fuxi/{stage}{suffix}" for stage in stages for suffix in (".onnx", "")]
+    hub, names = settings.hub, [f"{model}/{file}" for file in files]
+    root = settings.state / "weights" / digest(hub.repository, hub.revision)
     if all((root / name).is_file() for name in names):
-        return root / "fuxi"
+        return root / model
 
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    log.info("Downloading FuXi from %s, about 3.2 GB a stage. %s", hub.repository, LICENCE)
+    log.info("Downloading %s from %s. %s", model, hub.repository, licence)
     root.mkdir(parents=True, exist_ok=True)
     pin = root / "commit"
     try:
@@ -43,11 +41,10 @@ def fetch(stages: Sequence[str], hub: HubSettings, state: Path) -> Path:
                 hf_hub_download(hub.repository, name, revision=pin.read_text(), local_dir=root)
     except Exception as error:  # the hub client raises its own errors and its HTTP client's
         raise TcopsError(
-            f"cannot download FuXi from the model hub ({hub.repository}): {error}\n"
-            "Put short.onnx and short in a folder and pass --weights; the authors publish them "
-            "under DOI 10.5281/zenodo.10401602."
+            f"cannot download {model} from the model hub ({hub.repository}): {redact(str(error))}\n"
+            f"Get {', '.join(files)} from its authors, put them in a folder and pass --weights."
         ) from None
-    return root / "fuxi"
+    return root / model
 
 
 def fingerprint(files: Sequence[Path], state: Path) -> str:

@@ -20,7 +20,10 @@ def areas(frame: Frame, probability: np.ndarray) -> Iterator[tuple[float, shapel
     generator = contourpy.contour_generator(frame.lon, frame.lat, probability, fill_type="OuterOffset")
     for level in LEVELS:
         # Counted probabilities often equal a level exactly.
-        outlines = [np.split(points, cuts[1:-1]) for points, cuts in zip(*generator.filled(level - 1e-4, 2), strict=True)]
+        outlines = [
+            np.split(points, cuts[1:-1])
+            for points, cuts in zip(*generator.filled(level - 1e-4, 2), strict=True)
+        ]
         if outlines:
             yield level, shapely.MultiPolygon([(rings[0], rings[1:]) for rings in outlines])
 
@@ -39,5 +42,7 @@ def to_geojson(maps: StrikeMaps, about: Mapping[str, str]) -> bytes:
         for level, area in areas(maps.frame, maps.probability[r, w]):
             if not (cut := _on_the_globe(area)).is_empty:
                 properties = {"radius_km": radius, "window_h": window, "probability_at_least": level}
-                features.append({"type": "Feature", "geometry": cut.__geo_interface__, "properties": properties})
+                features.append(
+                    {"type": "Feature", "geometry": cut.__geo_interface__, "properties": properties}
+                )
     return feature_collection(features, about)

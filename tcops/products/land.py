@@ -29,10 +29,16 @@ def _polygons() -> np.ndarray:
         return np.column_stack([np.unwrap(points[:, 0], period=360), points[:, 1]])
 
     polygons = []
-    for outline, *holes in (map(ring, rings) for rings in topology["objects"]["land"]["geometries"][0]["arcs"]):
+    for outline, *holes in (
+        map(ring, rings) for rings in topology["objects"]["land"]["geometries"][0]["arcs"]
+    ):
         if outline[:, 1].max() > -60:  # Antarctica circles the pole, and no storm goes there
             turns = [360 * np.ceil((outline[:, 0].min() - hole[0, 0]) / 360) for hole in holes]
-            polygons.append(shapely.Polygon(outline, [hole + np.array([turn, 0]) for hole, turn in zip(holes, turns, strict=True)]))
+            polygons.append(
+                shapely.Polygon(
+                    outline, [hole + np.array([turn, 0]) for hole, turn in zip(holes, turns, strict=True)]
+                )
+            )
     return np.array(polygons)
 
 
@@ -51,7 +57,9 @@ def landfalls(paths: Paths, frame: Frame) -> pd.DataFrame:
     shapely.prepare(land)
     hours = paths.lead_h[ends] - paths.lead_h[ends - 1]
     share = np.linspace(0, 1, int(hours.max(initial=1) * _SAMPLES_PER_HOUR) + 1)
-    lat, lon = lat_lon(paths.points[ends - 1, None] * (1 - share[:, None]) + paths.points[ends, None] * share[:, None])
+    lat, lon = lat_lon(
+        paths.points[ends - 1, None] * (1 - share[:, None]) + paths.points[ends, None] * share[:, None]
+    )
     ashore = shapely.contains_xy(land, frame.unwrap(lon), lat)
     segment, sample = np.nonzero(ashore[:, 1:] & ~ashore[:, :-1])
     crossings = {

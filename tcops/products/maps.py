@@ -37,16 +37,22 @@ def _base(picture: Picture, subject: str) -> tuple[Figure, Axes, Axes]:
     axes, bar = figure.add_axes((0.06, 0.16, 0.84, height)), figure.add_axes((0.915, 0.16, 0.018, height))
     west, south, east, north = picture.bounds
     axes.set(xlim=(west, east), ylim=(south, north), facecolor=_SEA)
-    for axis, name in ((axes.xaxis, lambda x, _: _degrees(float(wrap_lon(x)), "EW")), (axes.yaxis, lambda y, _: _degrees(y, "NS"))):
+    for axis, name in (
+        (axes.xaxis, lambda x, _: _degrees(float(wrap_lon(x)), "EW")),
+        (axes.yaxis, lambda y, _: _degrees(y, "NS")),
+    ):
         axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True))
         axis.set_major_formatter(name)
     axes.tick_params(labelsize=9, length=0)
     axes.grid(color="#9aa5b1", linewidth=0.4, alpha=0.6)
     rings = shapely.get_rings(shapely.get_parts(picture.land))
     if len(rings):
-        outline = Path.make_compound_path(*(Path(shapely.get_coordinates(ring), closed=True) for ring in rings))
+        outline = Path.make_compound_path(
+            *(Path(shapely.get_coordinates(ring), closed=True) for ring in rings)
+        )
         axes.add_artist(PathPatch(outline, facecolor=_LAND, linewidth=0, zorder=0))
-        axes.add_artist(PathPatch(outline, fill=False, edgecolor=_COAST, linewidth=0.7, zorder=3))
+        for colour, width in (("#ffffff90", 1.8), (_COAST, 0.7)):  # the pale edge shows it on dark colours
+            axes.add_artist(PathPatch(outline, fill=False, edgecolor=colour, linewidth=width, zorder=3))
     init = picture.forecast.init
     period = f"{init:%a %d %b %Y %H} UTC to {init + timedelta(hours=picture.hours):%a %d %b %H} UTC"
     caption = textwrap.fill(f"{picture.caption} {land.CREDIT}", 165)
@@ -61,18 +67,58 @@ def _finish(picture: Picture, figure: Figure, axes: Axes) -> Figure:
     unwrap, control, summary = picture.frame.unwrap, picture.forecast.control, picture.summary
     lat, lon = picture.observed
     axes.plot(unwrap(lon), lat, ".-", color="#555", linewidth=1.2, markersize=5, label="Observed", zorder=4)
-    axes.plot(unwrap(lon[-1]), lat[-1], "*", color=_INK, markersize=14, markeredgecolor="white", label="Start", zorder=7)
+    axes.plot(
+        unwrap(lon[-1]),
+        lat[-1],
+        "*",
+        color=_INK,
+        markersize=14,
+        markeredgecolor="white",
+        label="Start",
+        zorder=7,
+    )
     shown = control.lead_h <= picture.hours
     if shown.any():
-        axes.plot(unwrap(control.lon[shown]), control.lat[shown], "--", color=_INK, linewidth=1.2, label="Control", path_effects=_HALO, zorder=5)
+        axes.plot(
+            unwrap(control.lon[shown]),
+            control.lat[shown],
+            "--",
+            color=_INK,
+            linewidth=1.2,
+            label="Control",
+            path_effects=_HALO,
+            zorder=5,
+        )
     if picture.forecast.size:
-        axes.plot(unwrap(summary.lon), summary.lat, color=_INK, linewidth=2, label="Ensemble mean", path_effects=_HALO, zorder=5)
+        axes.plot(
+            unwrap(summary.lon),
+            summary.lat,
+            color=_INK,
+            linewidth=2,
+            label="Ensemble mean",
+            path_effects=_HALO,
+            zorder=5,
+        )
     for day in summary[(summary.lead_h % 24 == 0) & (summary.lead_h > 0)].dropna(subset="lat").itertuples():
         point = float(unwrap(day.lon)), day.lat
         axes.plot(*point, "o", color="white", markeredgecolor=_INK, markersize=6, zorder=6)
-        axes.annotate(f"{day.valid:%a %d}", point, (6, 6), textcoords="offset points", size=8, path_effects=_HALO, zorder=8)
+        axes.annotate(
+            f"{day.valid:%a %d}",
+            point,
+            (6, 6),
+            textcoords="offset points",
+            size=8,
+            path_effects=_HALO,
+            zorder=8,
+        )
     if not len(picture.paths.member):
-        axes.text(0.5, 0.9, "The storm was found in no member: there is no forecast", ha="center", transform=axes.transAxes)
+        axes.text(
+            0.5,
+            0.9,
+            "The storm was found in no member: there is no forecast",
+            ha="center",
+            transform=axes.transAxes,
+        )
     figure.legend(loc="lower left", bbox_to_anchor=(0.055, 0.09), ncols=6, frameon=False, fontsize=9)
     return figure
 
@@ -83,8 +129,17 @@ def strike_map(picture: Picture) -> Figure:
     colours = colormaps["YlGnBu"](np.linspace(0.12, 0.92, len(LEVELS)))
     edges = [100 * level for level in (*LEVELS, 1)]
     percent = 100 * picture.strike.probability[0, -1]
-    axes.contourf(picture.frame.lon, picture.frame.lat, percent, [*np.subtract(edges[:-1], 0.01), 101], colors=colours, zorder=1)
-    figure.colorbar(ScalarMappable(BoundaryNorm(edges, len(colours)), ListedColormap(colours)), bar, label="Percent")
+    axes.contourf(
+        picture.frame.lon,
+        picture.frame.lat,
+        percent,
+        [*np.subtract(edges[:-1], 0.01), 101],
+        colors=colours,
+        zorder=1,
+    )
+    figure.colorbar(
+        ScalarMappable(BoundaryNorm(edges, len(colours)), ListedColormap(colours)), bar, label="Percent"
+    )
     return _finish(picture, figure, axes)
 
 
@@ -99,12 +154,28 @@ def track_map(picture: Picture) -> Figure:
     day = np.clip(np.searchsorted(edges, paths.lead_h[ends]) - 1, 0, len(colours) - 1)
     crowd = max(picture.forecast.size / 50, 1)
     style = {"linewidths": 1.1 / crowd**0.25, "alpha": 0.8 / crowd**0.45, "zorder": 2}
-    axes.add_collection(LineCollection(np.stack([points[ends - 1], points[ends]], 1), colors=colours[day], **style), autolim=False)
+    axes.add_collection(
+        LineCollection(np.stack([points[ends - 1], points[ends]], 1), colors=colours[day], **style),
+        autolim=False,
+    )
     angle = np.linspace(0, 2 * np.pi, 73)
     days = summary[(summary.lead_h % 24 == 0) & (summary.lead_h > 0)].dropna(subset="circle_67_km")
     for index, row in enumerate(days.itertuples()):
-        for radius, line, name in ((row.circle_67_km, "-", "67 % circle"), (row.circle_90_km, ":", "90 % circle")):
+        for radius, line, name in (
+            (row.circle_67_km, "-", "67 % circle"),
+            (row.circle_90_km, ":", "90 % circle"),
+        ):
             lat, lon = displace(row.lat, row.lon, radius * np.column_stack([np.sin(angle), np.cos(angle)]))
-            axes.plot(unwrap(lon), lat, line, color="#b4451f", linewidth=0.9, label=None if index else name, zorder=4)
-    figure.colorbar(ScalarMappable(BoundaryNorm(edges, len(colours)), ListedColormap(colours)), bar, label="Lead (hours)")
+            axes.plot(
+                unwrap(lon),
+                lat,
+                line,
+                color="#b4451f",
+                linewidth=0.9,
+                label=None if index else name,
+                zorder=4,
+            )
+    figure.colorbar(
+        ScalarMappable(BoundaryNorm(edges, len(colours)), ListedColormap(colours)), bar, label="Lead (hours)"
+    )
     return _finish(picture, figure, axes)

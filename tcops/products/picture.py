@@ -9,6 +9,7 @@ import shapely
 
 from tcops.products.about import about_tracks
 from tcops.products.land import land_within, landfalls
+from tcops.products.smooth import can_dress, dress
 from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around
 from tcops.products.strike_file import StrikeMaps
 from tcops.tracks.ensemble import CIRCLES
@@ -33,13 +34,17 @@ class Picture:
         """For tracks of which nothing more is known. The start is their own mean."""
         size = f"{forecast.size} members" if forecast.size else "one run"
         caption = f"{forecast.system}, {size}. {about_tracks([forecast.system])['comment']} {credit}".strip()
-        return cls(forecast, hours, f"{forecast.storm} by {forecast.system}", caption, np.array(forecast.ensemble.mean_lat_lon)[:, :1])
+        return cls(
+            forecast,
+            hours,
+            f"{forecast.storm} by {forecast.system}",
+            caption,
+            np.array(forecast.ensemble.mean_lat_lon)[:, :1],
+        )
 
     @cached_property
     def paths(self) -> Paths:
-        """Of the perturbed members, or of the control if there are none."""
-        counted = self.forecast.counted
-        return Paths.of(counted.member, counted.lead_h, counted.lat, counted.lon).until(self.hours)
+        return Paths.counted(self.forecast).until(self.hours)
 
     @cached_property
     def frame(self) -> Frame:
@@ -49,7 +54,20 @@ class Picture:
 
     @cached_property
     def strike(self) -> StrikeMaps | None:
-        return StrikeMaps.of(self.paths, self.forecast.size, self.hours, self.frame) if self.forecast.size else None
+        return (
+            StrikeMaps.of(self.paths, self.forecast.size, self.hours, self.frame)
+            if self.forecast.size
+            else None
+        )
+
+    @property
+    def smooth(self) -> np.ndarray | None:
+        """Like `strike.probability`, from dressed members."""
+        return (
+            StrikeMaps.of(*dress(self.forecast.ensemble), self.hours, self.frame).probability
+            if can_dress(self.forecast)
+            else None
+        )
 
     @cached_property
     def landfalls(self) -> pd.DataFrame:
@@ -61,13 +79,21 @@ class Picture:
         ensemble, size = self.forecast.ensemble, self.forecast.size
         lat, lon = ensemble.mean_lat_lon
         circles = {f"circle_{share * 100:.0f}_km": ensemble.circle_km(share).round(1) for share in CIRCLES}
-        table = pd.DataFrame({"lat": lat.round(4), "lon": lon.round(4), "spread_km": ensemble.spread_km.round(1), **circles})
-        table = table.where(pd.Series(ensemble.counts), axis=0).assign(surviving=ensemble.present if size else 0)
+        table = pd.DataFrame(
+            {"lat": lat.round(4), "lon": lon.round(4), "spread_km": ensemble.spread_km.round(1), **circles}
+        )
+        table = table.where(pd.Series(ensemble.counts), axis=0).assign(
+            surviving=ensemble.present if size else 0
+        )
         leads = np.union1d(np.arange(0, self.hours + 1, 6), ensemble.leads[ensemble.leads <= self.hours])
-        table = table.set_axis(ensemble.leads).reindex(leads).fillna({"surviving": 0}).astype({"surviving": int})
+        table = (
+            table.set_axis(ensemble.leads).reindex(leads).fillna({"surviving": 0}).astype({"surviving": int})
+        )
         ashore = np.searchsorted(np.sort(self.landfalls.lead_h), leads, "right") / size if size else np.nan
         valid = np.datetime64(self.forecast.init, "s") + (leads * 3600).astype("timedelta64[s]")
-        table = table.assign(members=size, landfall_probability=np.round(ashore, 4), valid=valid, lead_h=leads)
+        table = table.assign(
+            members=size, landfall_probability=np.round(ashore, 4), valid=valid, lead_h=leads
+        )
         return table[["lead_h", "valid", *table.columns[:-2]]].reset_index(drop=True)
 
     @cached_property

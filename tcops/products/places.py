@@ -32,7 +32,9 @@ def read_places(path: Path | None) -> pd.DataFrame:
 
 
 @njit(cache=True)
-def _closest(places: np.ndarray, column: np.ndarray, ends: np.ndarray, start_h: np.ndarray, end_h: np.ndarray) -> np.ndarray:
+def _closest(
+    places: np.ndarray, column: np.ndarray, ends: np.ndarray, start_h: np.ndarray, end_h: np.ndarray
+) -> np.ndarray:
     """[(angle, lead), places, members]. `ends` holds each arc's start, its direction there, and its end."""
     out = np.full((2, len(places), column.max() + 1), -2.0)
     for p, (x, y, z) in enumerate(places):
@@ -44,8 +46,15 @@ def _closest(places: np.ndarray, column: np.ndarray, ends: np.ndarray, start_h: 
             abreast = ahead > 0 and along * sin_length > ahead * cos_length
             cosine = math.hypot(along, ahead) if abreast else max(along, at_end)
             if cosine > out[0, p, column[k]]:
-                share = math.atan2(ahead, along) / math.atan2(sin_length, cos_length) if abreast else 1.0 * (at_end > along)
-                out[0, p, column[k]], out[1, p, column[k]] = cosine, start_h[k] + share * (end_h[k] - start_h[k])
+                share = (
+                    math.atan2(ahead, along) / math.atan2(sin_length, cos_length)
+                    if abreast
+                    else 1.0 * (at_end > along)
+                )
+                out[0, p, column[k]], out[1, p, column[k]] = (
+                    cosine,
+                    start_h[k] + share * (end_h[k] - start_h[k]),
+                )
     out[0] = np.arccos(np.minimum(out[0], 1.0))
     return out
 
@@ -68,7 +77,10 @@ def assess_places(places: pd.DataFrame, paths: Paths, members: int, init: dateti
     for first in range(0, len(places), _AT_ONCE):
         part = places[first : first + _AT_ONCE]
         km, lead_h = closest_approaches(paths, part.lat, part.lon)
-        probability = {f"probability_{radius:g}km": ((km <= radius).sum(axis=1) / members).round(4) for radius in RADII_KM}
+        probability = {
+            f"probability_{radius:g}km": ((km <= radius).sum(axis=1) / members).round(4)
+            for radius in RADII_KM
+        }
         median, near, far = np.quantile(km, (0.5, 0.1, 0.9), axis=1).round(1)
         lead = np.median(lead_h, axis=1).round(1)
         time = np.datetime64(init, "s") + (lead * 3600).round().astype("timedelta64[s]")

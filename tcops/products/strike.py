@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from tcops.errors import UsageError
 from tcops.sphere import KM_PER_DEGREE, lat_lon, unit_vectors, wrap_lon
+from tcops.tracks.forecasts import Forecast
 from tcops.units import EARTH_RADIUS_KM
 
 RADII_KM = (120.0, 60.0, 30.0)
@@ -36,12 +37,20 @@ class Paths:
         return cls(member, np.array(lead_h, float), unit_vectors(lat, lon), np.diff(member, prepend=-1) == 0)
 
     @classmethod
+    def counted(cls, forecast: Forecast) -> "Paths":
+        """Of the perturbed members, or of the control if there are none."""
+        members = forecast.counted
+        return cls.of(members.member, members.lead_h, members.lat, members.lon)
+
+    @classmethod
     def joined(cls, parts: Sequence["Paths"]) -> "Paths":
         """Several storms' paths, so that a member counts once wherever any of its storms strikes.
 
         Their leads must be on one time step, and windows must end on it.
         """
-        member, lead_h, points = (np.concatenate(x) for x in zip(*((p.member, p.lead_h, p.points) for p in parts), strict=True))
+        member, lead_h, points = (
+            np.concatenate(x) for x in zip(*((p.member, p.lead_h, p.points) for p in parts), strict=True)
+        )
         continues = np.concatenate([p.continues for p in parts])
         return cls(member, lead_h, points, continues)
 
@@ -106,7 +115,13 @@ def frame_around(paths: Sequence[Paths], radius_km: float, step: float) -> Frame
 
 @njit(cache=True)
 def _mark(
-    a: np.ndarray, b: np.ndarray, member: int, grid: tuple, radii: np.ndarray, struck: np.ndarray, counts: np.ndarray
+    a: np.ndarray,
+    b: np.ndarray,
+    member: int,
+    grid: tuple,
+    radii: np.ndarray,
+    struck: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Count this member at the points within each radius of the arc from a to b, unless it already is."""
     south, west, step, sin_lat, cos_lat, sin_lon, cos_lon = grid
@@ -127,7 +142,10 @@ def _mark(
     for turn in (-2 * math.pi, 0.0, 2 * math.pi):
         left = max(math.floor((lon + turn - half - west) / step), 0)
         right = min(math.ceil((lon + turn + half - west) / step) + 1, len(sin_lon))
-        for i in range(max(math.floor((lat - reach - south) / step), 0), min(math.ceil((lat + reach - south) / step) + 1, len(sin_lat))):
+        for i in range(
+            max(math.floor((lat - reach - south) / step), 0),
+            min(math.ceil((lat + reach - south) / step) + 1, len(sin_lat)),
+        ):
             for j in range(left, right):
                 if struck[-1, i, j] == member:
                     continue
@@ -146,7 +164,14 @@ def _mark(
 
 @njit(cache=True, nogil=True)
 def _first_strikes(
-    member: np.ndarray, lead_h: np.ndarray, points: np.ndarray, continues: np.ndarray, order: np.ndarray, grid: tuple, radii: np.ndarray, windows: np.ndarray
+    member: np.ndarray,
+    lead_h: np.ndarray,
+    points: np.ndarray,
+    continues: np.ndarray,
+    order: np.ndarray,
+    grid: tuple,
+    radii: np.ndarray,
+    windows: np.ndarray,
 ) -> np.ndarray:
     """[windows, radii, lat, lon]: the members that first strike a point in each window."""
     counts = np.zeros((len(windows), len(radii), len(grid[3]), len(grid[5])), np.int32)
@@ -171,16 +196,29 @@ def _first_strikes(
     return counts
 
 
-def first_strikes(paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]) -> np.ndarray:
+def first_strikes(
+    paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]
+) -> np.ndarray:
     """[windows, radii, lat, lon] members that first strike in each window. Radii fall; windows' ends rise."""
     frame.check_size(len(radii_km) * len(windows_h))
     lat, lon = np.radians(frame.lat), np.radians(frame.lon)
     grid = (lat[0], lon[0], math.radians(frame.step), np.sin(lat), np.cos(lat), np.sin(lon), np.cos(lon))
     radii = np.array(radii_km, float) / EARTH_RADIUS_KM
-    return _first_strikes(paths.member, paths.lead_h, paths.points, paths.continues, np.lexsort((paths.lead_h, paths.member)), grid, radii, np.array(windows_h, float))
+    return _first_strikes(
+        paths.member,
+        paths.lead_h,
+        paths.points,
+        paths.continues,
+        np.lexsort((paths.lead_h, paths.member)),
+        grid,
+        radii,
+        np.array(windows_h, float),
+    )
 
 
-def strike_counts(paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]) -> np.ndarray:
+def strike_counts(
+    paths: Paths, frame: Frame, radii_km: Sequence[float], windows_h: Sequence[float]
+) -> np.ndarray:
     """[radii, windows, lat, lon] members that have struck by each window's end."""
     counts = first_strikes(paths, frame, radii_km, windows_h)
     return np.cumsum(counts, axis=0, out=counts).swapaxes(0, 1)
@@ -191,5 +229,7 @@ def arrival_hours(paths: Paths, frame: Frame, hours: int, shares: Sequence[float
     counts = strike_counts(paths, frame, RADII_KM[:1], range(hours + 1))[0]
     struck = counts[-1] > 0
     arrival = np.full((len(shares), *struck.shape), np.nan, np.float32)
-    arrival[:, struck] = [(counts[:, struck] >= share * counts[-1, struck] - 1e-9).argmax(axis=0) for share in shares]
+    arrival[:, struck] = [
+        (counts[:, struck] >= share * counts[-1, struck] - 1e-9).argmax(axis=0) for share in shares
+    ]
     return arrival

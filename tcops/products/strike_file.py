@@ -28,7 +28,14 @@ _ATTRIBUTES = {
     "storm": {"long_name": "storm ID"},
     "system": {"long_name": "forecasting system"},
     "init": {"long_name": "start of the forecast"},
-    "strike_probability": {"units": "1", "long_name": "share of members whose centre passes within the radius"},
+    "strike_probability": {
+        "units": "1",
+        "long_name": "share of members whose centre passes within the radius",
+    },
+    "smooth_strike_probability": {
+        "units": "1",
+        "long_name": "the same, from members dressed with Gaussian noise",
+    },
     "arrival_earliest_h": {"long_name": _ARRIVAL.format("a tenth")},
     "arrival_median_h": {"long_name": _ARRIVAL.format("half")},
 }
@@ -39,7 +46,9 @@ def _write(path: Path, frame: Frame, contents: Contents, about: Mapping[str, str
     contents = {"lat": (("lat",), frame.lat), "lon": (("lon",), frame.lon), **contents}
     variables = {name: Variable(*content, dict(_ATTRIBUTES[name])) for name, content in contents.items()}
     dimensions, values, attributes = variables["strike_probability"]
-    labels = " ".join(name for name, (axes, _) in contents.items() if "lat" not in axes and name not in dimensions)
+    labels = " ".join(
+        name for name, (axes, _) in contents.items() if "lat" not in axes and name not in dimensions
+    )
     variables["strike_probability"] = Variable(dimensions, values, {**attributes, "coordinates": labels})
     write_netcdf(path, variables, {"title": "Tropical-cyclone strike probability", **about})
 
@@ -58,9 +67,15 @@ class StrikeMaps:
     @classmethod
     def of(cls, paths: Paths, members: int, hours: int, frame: Frame) -> "StrikeMaps":
         windows = [*range(24, hours, 24), hours]
-        return cls(paths, members, frame, windows, (strike_counts(paths, frame, RADII_KM, windows) / members).astype("f4"))
+        return cls(
+            paths,
+            members,
+            frame,
+            windows,
+            (strike_counts(paths, frame, RADII_KM, windows) / members).astype("f4"),
+        )
 
-    def write(self, path: Path, about: Mapping[str, str]) -> None:
+    def write(self, path: Path, about: Mapping[str, str], smooth: np.ndarray | None = None) -> None:
         earliest, median = arrival_hours(self.paths, self.frame, self.windows[-1], (0.1, 0.5))
         contents: Contents = {
             "radius": (("radius",), RADII_KM),
@@ -71,6 +86,8 @@ class StrikeMaps:
             "arrival_earliest_h": (("lat", "lon"), earliest),
             "arrival_median_h": (("lat", "lon"), median),
         }
+        if smooth is not None:
+            contents["smooth_strike_probability"] = contents["strike_probability"][0], smooth
         _write(path, self.frame, contents, about)
 
 
@@ -92,10 +109,12 @@ def _ensembles(tracks: pd.DataFrame) -> list[Forecast]:
     return sorted(ensembles, key=lambda forecast: forecast.storm)
 
 
-def write_maps(path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float = GRID_DEG) -> list[str]:
+def write_maps(
+    path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float = GRID_DEG
+) -> list[str]:
     """One map for each storm, on one grid. Returns the storms."""
     ensembles = _ensembles(tracks)
-    whole = [Paths.of(f.member, f.lead_h, f.lat, f.lon) for f in ensembles]
+    whole = [Paths.counted(forecast) for forecast in ensembles]
     paths = [part.until(hours) for part in whole]
     frame = frame_around(paths if any(len(part.member) for part in paths) else whole, radius_km, step)
     frame.check_size(len(ensembles))
@@ -104,7 +123,13 @@ def write_maps(path: Path, tracks: pd.DataFrame, radius_km: float, hours: float,
         values[index] = strike_counts(part, frame, [radius_km], [hours])[0, 0] / forecast.size
     labels = [(f.storm, f.system, iso(f.init), f.size, len(np.unique(f.member))) for f in ensembles]
     names = ("storm", "system", "init", "members", "members_tracked")
-    contents: Contents = {name: (("storm",), column) for name, column in zip(names, zip(*labels, strict=True), strict=True)}
-    contents |= {"radius": ((), radius_km), "window": ((), hours), "strike_probability": (("storm", "lat", "lon"), values)}
+    contents: Contents = {
+        name: (("storm",), column) for name, column in zip(names, zip(*labels, strict=True), strict=True)
+    }
+    contents |= {
+        "radius": ((), radius_km),
+        "window": ((), hours),
+        "strike_probability": (("storm", "lat", "lon"), values),
+    }
     _write(path, frame, contents, about_tracks({forecast.system for forecast in ensembles}))
     return [forecast.storm for forecast in ensembles]

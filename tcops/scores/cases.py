@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from tcops.products.smooth import can_dress, dress
 from tcops.products.strike import GRID_DEG, RADII_KM, Paths, first_strikes, frame_around
 from tcops.scores.energy import energy_distance_km
 from tcops.scores.truth import basin, extrapolation, headings
@@ -21,6 +22,7 @@ from tcops.tracks.matching import Match, Observed, System
 
 CASE = ["storm", "init", "lead_h"]
 BRIER = [f"brier_{radius:g}km" for radius in RADII_KM]
+BRIER_SMOOTH = [f"brier_smooth_{radius:g}km" for radius in RADII_KM]
 INSIDE = [f"inside_{share * 100:.0f}" for share in CIRCLES]
 CONTROL = "-control"
 _RELIABILITY_BINS, _RELIABILITY_H = 10, 120
@@ -29,7 +31,7 @@ _COLUMNS = {
     "cases": [
         *_HEAD,
         *("lead_h", "members", "error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"),
-        *(*BRIER, *INSIDE, "ensemble_size", "basin", "truth", "forecast_storm"),
+        *(*BRIER, *BRIER_SMOOTH, *INSIDE, "ensemble_size", "basin", "truth", "forecast_storm"),
     ],
     "survival": [*_HEAD, "lead_h", "surviving_share"],
     "reliability": [*_HEAD, "bin", "points", "forecast_sum", "observed_sum"],
@@ -52,28 +54,37 @@ class Scores:
     @classmethod
     def of(cls, rows: Mapping[str, Sequence]) -> "Scores":
         kinds = dict.fromkeys(["system", "storm", "basin", "truth", "forecast_storm", "reason"], "str")
-        kinds |= dict.fromkeys(["members", "ensemble_size", "bin", "points"], "int64") | {"init": "datetime64[s]"}
-        tables = {name: pd.DataFrame(rows.get(name, []), columns=columns) for name, columns in _COLUMNS.items()}
-        return cls(**{name: table.astype({c: kinds.get(c, float) for c in table}) for name, table in tables.items()})
+        kinds |= dict.fromkeys(["members", "ensemble_size", "bin", "points"], "int64") | {
+            "init": "datetime64[s]"
+        }
+        tables = {
+            name: pd.DataFrame(rows.get(name, []), columns=columns) for name, columns in _COLUMNS.items()
+        }
+        return cls(
+            **{name: table.astype({c: kinds.get(c, float) for c in table}) for name, table in tables.items()}
+        )
 
 
-def _strike_probabilities(forecast: Forecast, system: System, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _strike_probabilities(
+    members: Paths, size: int, init: datetime, system: System, leads: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Forecast and observed, [leads, radii, points], at the grid points where either is ever above zero."""
-    counted = forecast.counted
-    members = Paths.of(counted.member, counted.lead_h, counted.lat, counted.lon).until(leads[-1])
-    fixes = [((fix.time - forecast.init) / HOUR, fix.lat, fix.lon) for fix in system.fixes.values() if fix.time >= forecast.init]
+    members = members.until(leads[-1])
+    fixes = [
+        ((fix.time - init) / HOUR, fix.lat, fix.lon) for fix in system.fixes.values() if fix.time >= init
+    ]
     truth = Paths.of(np.zeros(len(fixes)), *np.transpose(fixes)).until(leads[-1])
     frame = frame_around([members, truth], RADII_KM[0], GRID_DEG)
     firsts = [first_strikes(paths, frame, RADII_KM, leads) for paths in (members, truth)]
     struck = firsts[0][:, 0].any(axis=0) | firsts[1][:, 0].any(axis=0)
     predicted, observed = (first[:, :, struck].cumsum(axis=0) for first in firsts)
-    return predicted / forecast.ensemble.size, observed
+    return predicted / size, observed
 
 
 class _Scorer:
-    def __init__(self, all_stages: bool) -> None:
+    def __init__(self, all_stages: bool, smooth: bool) -> None:
         self.rows: dict[str, list] = {name: [] for name in _COLUMNS}
-        self._all_stages = all_stages
+        self._all_stages, self._smooth = all_stages, smooth
         self._headings = cache(headings)
 
     def _verifies(self, system: System, time: datetime) -> bool:
@@ -83,7 +94,11 @@ class _Scorer:
         """Returns why there is no case, if there is none."""
         init, ensemble = forecast.init, forecast.ensemble
         if not self._all_stages and not self._verifies(system, init):
-            return "not tropical or subtropical at the start" if init in system.fixes else "not observed at the start"
+            return (
+                "not tropical or subtropical at the start"
+                if init in system.fixes
+                else "not observed at the start"
+            )
         head = forecast.system, system.storm, init
         present = dict(zip(ensemble.leads, ensemble.present, strict=True))
         for lead in usual_leads if forecast.size else ():
@@ -96,10 +111,17 @@ class _Scorer:
 
         fixes, leads = [system.fixes[times[k]] for k in steps], ensemble.leads[steps]
         lat, lon = ensemble.mean_lat_lon
-        east, north = offset_km([fix.lat for fix in fixes], [fix.lon for fix in fixes], lat[steps], lon[steps]).T
+        east, north = offset_km(
+            [fix.lat for fix in fixes], [fix.lon for fix in fixes], lat[steps], lon[steps]
+        ).T
         ahead = np.array([self._headings(system)[fix.time] for fix in fixes]).T
         error = np.hypot(east, north)
-        predicted, observed = _strike_probabilities(forecast, system, leads)
+        predicted, observed = _strike_probabilities(
+            Paths.counted(forecast), ensemble.size, init, system, leads
+        )
+        smooth_errors = np.full((len(leads), len(RADII_KM), 1), np.nan)
+        if self._smooth and can_dress(forecast):
+            smooth_errors = np.subtract(*_strike_probabilities(*dress(ensemble), init, system, leads))
         circles = [ensemble.circle_km(share)[steps] for share in CIRCLES]
         columns = (
             leads,
@@ -110,6 +132,7 @@ class _Scorer:
             ensemble.spread_km[steps],
             [energy_distance_km(ensemble.points[k], fix.point) for k, fix in zip(steps, fixes, strict=True)],
             *((predicted - observed) ** 2).sum(axis=2).T,
+            *(smooth_errors**2).sum(axis=2).T,
             *(np.where(np.isnan(radius), np.nan, error <= radius) for radius in circles),
         )
         where = basin(system)
@@ -124,7 +147,9 @@ class _Scorer:
         predicted, observed = predicted[predicted > 0], observed[predicted > 0]
         bins = np.ceil(predicted * _RELIABILITY_BINS - 1e-9).astype(int) - 1
         sums = [np.bincount(bins, weights, _RELIABILITY_BINS) for weights in (None, predicted, observed)]
-        self.rows["reliability"] += [(*head, k, *values) for k, values in enumerate(zip(*sums, strict=True)) if values[0]]
+        self.rows["reliability"] += [
+            (*head, k, *values) for k, values in enumerate(zip(*sums, strict=True)) if values[0]
+        ]
 
 
 def _matched(tracks: pd.DataFrame, observed: Observed, unverified: list) -> Iterator[tuple[Forecast, System]]:
@@ -137,7 +162,9 @@ def _matched(tracks: pd.DataFrame, observed: Observed, unverified: list) -> Iter
         else:
             rivals[forecast.system, match.system.key, forecast.init].append((replace(forecast), match))
     for candidates in rivals.values():
-        (forecast, match), *others = sorted(candidates, key=lambda c: (not c[1].by_id, -len(c[0].member), c[1].distance_km))
+        (forecast, match), *others = sorted(
+            candidates, key=lambda c: (not c[1].by_id, -len(c[0].member), c[1].distance_km)
+        )
         reason = f"the same storm as {forecast.storm}, which is scored"
         unverified += [(other.system, other.storm, other.init, reason) for other, _ in others]
         yield replace(forecast), match.system
@@ -147,9 +174,14 @@ def control_name(system: str) -> str:
     return system.removesuffix(ANCHORED) + CONTROL + ANCHORED * system.endswith(ANCHORED)
 
 
-def score(tracks: pd.DataFrame, observed: Observed, *, all_stages: bool = False) -> Scores:
-    """Each ensemble's control and the extrapolation baseline are scored too, as systems of their own."""
-    scorer = _Scorer(all_stages)
+def score(
+    tracks: pd.DataFrame, observed: Observed, *, all_stages: bool = False, smooth: bool = False
+) -> Scores:
+    """Each ensemble's control and the extrapolation baseline are scored too, as systems of their own.
+
+    `smooth` adds the Brier scores of the smooth probabilities, which takes several times as long.
+    """
+    scorer = _Scorer(all_stages, smooth)
     usual_leads = {system: np.unique(leads).tolist() for system, leads in tracks.groupby("system").lead_h}
     starts: dict[tuple[System, datetime], set[float]] = defaultdict(set)
     given = set(usual_leads)
@@ -162,7 +194,9 @@ def score(tracks: pd.DataFrame, observed: Observed, *, all_stages: bool = False)
         if reason := scorer.add(forecast, system, usual_leads[forecast.system]):
             scorer.rows["unverified"].append((forecast.system, forecast.storm, forecast.init, reason))
     for (system, init), leads in starts.items():
-        if (baseline := extrapolation(system, init, np.array(sorted(leads)))) and baseline.system not in given:
+        if (
+            baseline := extrapolation(system, init, np.array(sorted(leads)))
+        ) and baseline.system not in given:
             scorer.add(baseline, system)
     scores = Scores.of(scorer.rows)
     return replace(scores, cases=scores.cases.sort_values(["system", *CASE], ignore_index=True))

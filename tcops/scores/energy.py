@@ -22,7 +22,9 @@ def _pair_sum(x: np.ndarray, y: np.ndarray, z: np.ndarray, close: bool) -> float
                 total += math.sqrt(s) * (1 + s * (1 / 6 + s * (3 / 40 + s * (15 / 336 + s * (105 / 3456)))))
         else:
             for j in range(i):
-                total += math.asin(min(math.sqrt((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2) / 2, 1.0))
+                total += math.asin(
+                    min(math.sqrt((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2) / 2, 1.0)
+                )
     return total
 
 

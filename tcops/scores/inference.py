@@ -15,7 +15,9 @@ def _draws(storms: int) -> np.ndarray:
     return np.random.default_rng(0).multinomial(storms, np.full(storms, 1 / storms), _RESAMPLES).astype(float)
 
 
-def interval(values: np.ndarray, storms: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
+def interval(
+    values: np.ndarray, storms: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[float, float]:
     """A 95 % interval for Σ values / Σ weights, by default the mean. NaN with too few storms.
 
     Forecasts of one storm err alike, so whole storms are resampled. The bootstrap is studentised,
@@ -29,7 +31,9 @@ def interval(values: np.ndarray, storms: np.ndarray, weights: np.ndarray | None 
     x = x - ratio * w
     draws = _draws(len(x))
     shift = draws @ x / (draws @ w)
-    scatter = np.sqrt(np.maximum(draws @ x**2 - 2 * shift * (draws @ (x * w)) + shift**2 * (draws @ w**2), 1e-18))
+    scatter = np.sqrt(
+        np.maximum(draws @ x**2 - 2 * shift * (draws @ (x * w)) + shift**2 * (draws @ w**2), 1e-18)
+    )
     half = np.quantile(np.abs(draws @ x) / scatter, 0.95) * np.sqrt((x**2).sum()) / w.sum()
     return ratio - half, ratio + half
 

@@ -44,13 +44,25 @@ def _ibtracs(settings: Settings) -> list[Path]:
 
 def gather_truth(settings: Settings, cycles: dict[str, Json]) -> pd.DataFrame:
     """Every known position. The revisions' own starting points fill what the others lack."""
-    starts = [storm | {"time": parse_time(cycle)} for cycle, summary in cycles.items() for storm in summary["storms"]]
+    starts = [
+        storm | {"time": parse_time(cycle)}
+        for cycle, summary in cycles.items()
+        for storm in summary["storms"]
+    ]
     table = pd.DataFrame(starts)
-    paths = [Path(name) for name in settings.verification.best_tracks] + ([] if settings.offline else _ibtracs(settings))
-    advisories = read_fixes(settings.storms, settings.verification.agency) if settings.storms else kept_fixes(settings, table.time.min() - timedelta(days=1), now())
+    paths = [Path(name) for name in settings.verification.best_tracks] + (
+        [] if settings.offline else _ibtracs(settings)
+    )
+    advisories = (
+        read_fixes(settings.storms, settings.verification.agency)
+        if settings.storms
+        else kept_fixes(settings, table.time.min() - timedelta(days=1), now())
+    )
     known = pd.concat([advisories, *(read_fixes(path, settings.verification.agency) for path in paths)])
     own = make_fixes(table, tropical=~table.invest)
-    covered = pd.MultiIndex.from_frame(own[["storm", "time"]]).isin(pd.MultiIndex.from_frame(known[["storm", "time"]]))
+    covered = pd.MultiIndex.from_frame(own[["storm", "time"]]).isin(
+        pd.MultiIndex.from_frame(known[["storm", "time"]])
+    )
     return pd.concat([own[~covered], known], ignore_index=True)
 
 

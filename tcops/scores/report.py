@@ -34,6 +34,7 @@ _ALSO_ON_PAGE = {
     "control_error_km": ("Control km", ".0f"),
     "spread_skill": ("Spread/skill", ".2f"),
     "spread_skill_rms": ("RMS ratio", ".2f"),
+    "brier_smooth_120km": ("Smooth Brier 120", ".1f"),
     "brier_60km": ("Brier 60", ".1f"),
     "brier_30km": ("Brier 30", ".1f"),
 }
@@ -43,9 +44,14 @@ def _cells(table: pd.DataFrame, sample: Sample, columns: dict[str, tuple[str, st
     """A heading row, then the daily leads; all leads if none is a whole day."""
     rows = table[table["sample"] == sample.name]
     daily = (rows.lead_h % 24 == 0) & (rows.lead_h > 0)
-    rows = (rows[daily] if daily.any() else rows).sort_values([*list(columns)[: list(columns).index("system")], "lead_h", "system"])
+    rows = (rows[daily] if daily.any() else rows).sort_values(
+        [*list(columns)[: list(columns).index("system")], "lead_h", "system"]
+    )
     body = [
-        ["" if pd.isna(value) else format(value, style) for value, (_, style) in zip(row, columns.values(), strict=True)]
+        [
+            "" if pd.isna(value) else format(value, style)
+            for value, (_, style) in zip(row, columns.values(), strict=True)
+        ]
         for row in rows[list(columns)].itertuples(index=False)
     ]
     return [[heading for heading, _ in columns.values()], *body]
@@ -73,13 +79,22 @@ class Verification:
     @property
     def _remarks(self) -> list[str]:
         cases, unverified = self.scores.cases, self.scores.unverified
-        truths = ", ".join(f"{quality} ({count:,} cases)" for quality, count in cases.truth.value_counts().items())
-        reasons = unverified.reason.str.replace(r"\d+ km", "far", regex=True).str.replace(r" as .*", " as another", regex=True)
+        truths = ", ".join(
+            f"{quality} ({count:,} cases)" for quality, count in cases.truth.value_counts().items()
+        )
+        reasons = unverified.reason.str.replace(r"\d+ km", "far", regex=True).str.replace(
+            r" as .*", " as another", regex=True
+        )
         remarks = [SIMULATED] * bool(cases.system.str.contains("simulated").any())
         remarks += [f"Truth: {truths}." if truths else "No case verifies."]
-        remarks += [f"Not verified, {count:,} forecasts: {reason}." for reason, count in reasons.value_counts().items()]
+        remarks += [
+            f"Not verified, {count:,} forecasts: {reason}."
+            for reason, count in reasons.value_counts().items()
+        ]
         hidden = len(self.samples) - len(self._shown)
-        return remarks + [f"{hidden} more groups of systems are in the tables; pick systems with --system."] * bool(hidden)
+        return remarks + [
+            f"{hidden} more groups of systems are in the tables; pick systems with --system."
+        ] * bool(hidden)
 
     def text(self) -> str:
         lines = []
@@ -87,7 +102,9 @@ class Verification:
             cells = _cells(self.summaries["by_lead"], sample, _SHOWN)
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             lines += [f"On the cases that these systems share ({sample.name}):"]
-            lines += ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells] + [""]
+            lines += [
+                "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+            ] + [""]
         return "\n".join(lines + self._remarks)
 
     @cached_property
@@ -106,7 +123,12 @@ class Verification:
     def _tables(self) -> dict[str, bytes]:
         named = {"cases": self.scores.cases, "unverified": self.scores.unverified, **self.summaries}
         whole = {"lead_h": int} if (self.scores.cases.lead_h % 1 == 0).all() else {}
-        return {f"{name}.csv": tables.to_csv(t.astype(whole if "lead_h" in t else {}).round(dict.fromkeys(t.select_dtypes(float), 4))) for name, t in named.items()}
+        return {
+            f"{name}.csv": tables.to_csv(
+                t.astype(whole if "lead_h" in t else {}).round(dict.fromkeys(t.select_dtypes(float), 4))
+            )
+            for name, t in named.items()
+        }
 
     def files(self, title: str, credits: Sequence[str] = ()) -> dict[str, bytes]:
         environment = jinja2.Environment(loader=jinja2.PackageLoader("tcops.scores", "."), autoescape=True)

@@ -68,19 +68,29 @@ def _baseline(data: bytes, starts: pd.DataFrame, hours: int, fade_h: float) -> l
 def _score_cycle(settings: Settings, revision: Revision, observed: Observed, with_baseline: bool) -> Scores:
     manifest, parts = revision.manifest, [no_tracks()]
     for storm in manifest["storms"]:
-        parts += [parse_tracks(revision.read(f"{storm['folder']}/{name}"), name) for name in ("tracks.csv", "anchored.parquet")]
+        parts += [
+            parse_tracks(revision.read(f"{storm['folder']}/{name}"), name)
+            for name in ("tracks.csv", "anchored.parquet")
+        ]
     if with_baseline and (data := revision.store.read(baseline_key(revision.cycle))):
         starts = pd.DataFrame(manifest["storms"]).assign(time=revision.cycle)
         fade_h = manifest["provenance"]["settings"]["products.anchor_hours"]
         parts += _baseline(data, starts, manifest["hours"], fade_h)
     tracks = make_tracks(pd.concat(parts))
-    scores = score(tracks, observed, all_stages=settings.verification.stages == "all")
-    unfound = [(manifest["system"], s["storm"], revision.cycle, "found in no member") for s in manifest["storms"] if not s["tracked"]]
+    scores = score(tracks, observed, all_stages=settings.verification.stages == "all", smooth=True)
+    unfound = [
+        (manifest["system"], s["storm"], revision.cycle, "found in no member")
+        for s in manifest["storms"]
+        if not s["tracked"]
+    ]
     return Scores.of(_rows(scores) | {"unverified": [*_rows(scores)["unverified"], *unfound]})
 
 
 def _rows(scores: Scores) -> dict[str, list]:
-    return {name: table.assign(init=table.init.astype(str)).to_numpy().tolist() for name, table in scores.tables().items()}
+    return {
+        name: table.assign(init=table.init.astype(str)).to_numpy().tolist()
+        for name, table in scores.tables().items()
+    }
 
 
 def _season(storm: str, init: datetime) -> int:
@@ -91,17 +101,32 @@ def _periods(cycles: dict[str, Json]) -> Iterator[tuple[str, str, list[str], int
     """Each scorecard's name, title, cycles and season."""
     times = {cycle: parse_time(cycle) for cycle in cycles}
     newest = max(times.values())
-    yield "30-days", f"the 30 days to {newest:%Y-%m-%d %H} UTC", [c for c in cycles if times[c] > newest - _RECENT], None
-    seasons = {cycle: {_season(storm["storm"], times[cycle]) for storm in cycles[cycle]["storms"]} for cycle in cycles}
+    yield (
+        "30-days",
+        f"the 30 days to {newest:%Y-%m-%d %H} UTC",
+        [c for c in cycles if times[c] > newest - _RECENT],
+        None,
+    )
+    seasons = {
+        cycle: {_season(storm["storm"], times[cycle]) for storm in cycles[cycle]["storms"]}
+        for cycle in cycles
+    }
     for year in sorted(set().union(*seasons.values())):
-        yield f"season-{year}", f"the {year} season", [cycle for cycle in cycles if year in seasons[cycle]], year
+        yield (
+            f"season-{year}",
+            f"the {year} season",
+            [cycle for cycle in cycles if year in seasons[cycle]],
+            year,
+        )
 
 
 def _load(paths: list[Path], season: int | None) -> dict[str, list]:
     rows: dict[str, list] = defaultdict(list)
     for path in paths:
         for name, kept in json.loads(path.read_bytes()).items():
-            rows[name] += [row for row in kept if season in (None, _season(row[1], datetime.fromisoformat(row[2])))]
+            rows[name] += [
+                row for row in kept if season in (None, _season(row[1], datetime.fromisoformat(row[2])))
+            ]
     return rows
 
 
@@ -120,11 +145,21 @@ def update_scores(settings: Settings, store: Store, system: str) -> Update:
         baselines = fetch_baselines(settings, store, times) if wants_baseline else set()
         paths, scored = {}, []
         for time, (cycle, summary) in zip(times, stormy.items(), strict=True):
-            inputs = summary["manifest"], summary["published"], time in baselines, _truth_digest(observed, time)
-            path = folder / f"{label(time)}-{digest(_FORMAT, __version__, settings.verification.stages, *inputs)}.json"
+            inputs = (
+                summary["manifest"],
+                summary["published"],
+                time in baselines,
+                _truth_digest(observed, time),
+            )
+            path = (
+                folder
+                / f"{label(time)}-{digest(_FORMAT, __version__, settings.verification.stages, *inputs)}.json"
+            )
             if not path.exists():
                 try:
-                    scores = _score_cycle(settings, Revision.open(store, summary["manifest"]), observed, time in baselines)
+                    scores = _score_cycle(
+                        settings, Revision.open(store, summary["manifest"]), observed, time in baselines
+                    )
                 except InputError as error:
                     log.warning("%s cannot be scored: %s", cycle, error)
                     continue
@@ -136,7 +171,9 @@ def update_scores(settings: Settings, store: Store, system: str) -> Update:
         return Update(scored, _publish(store, system, cycles, paths, bool(baselines)))
 
 
-def _publish(store: Store, system: str, cycles: dict[str, Json], paths: dict[str, Path], has_baseline: bool) -> list[str]:
+def _publish(
+    store: Store, system: str, cycles: dict[str, Json], paths: dict[str, Path], has_baseline: bool
+) -> list[str]:
     index_key = f"{system}/verification/scorecards.json"
     cards: dict[str, Json] = (read_json(store, index_key) or {}).get("scorecards", {})
     credits = Revision.open(store, list(cycles.values())[-1]["manifest"]).manifest["provenance"]["licences"]
@@ -149,12 +186,20 @@ def _publish(store: Store, system: str, cycles: dict[str, Json], paths: dict[str
         rows = _load(parts, season)
         # Early in a season the two scorecards hold the same cases, and share their figures.
         verification = made.setdefault(digest(rows), Verification(Scores.of(rows)))
-        files = verification.files(f"{system}: {title}", list(dict.fromkeys([*credits, *[CREDIT] * has_baseline])))
+        files = verification.files(
+            f"{system}: {title}", list(dict.fromkeys([*credits, *[CREDIT] * has_baseline]))
+        )
         for file, data in files.items():
             store.write(f"{system}/verification/{name}/{file}", data)
         own = verification.scores.cases.query("system == @system")
         counts = {"cases": len(own), "truth": own.truth.value_counts().to_dict()}
-        cards[name] = {"title": title, "version": version, "updated": iso(now()), "files": sorted(files), **counts}
+        cards[name] = {
+            "title": title,
+            "version": version,
+            "updated": iso(now()),
+            "files": sorted(files),
+            **counts,
+        }
         published.append(name)
     if published:
         store.write(index_key, versioned({"scorecards": cards}))

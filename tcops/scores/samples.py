@@ -58,7 +58,11 @@ def samples(cases: pd.DataFrame, chosen: Sequence[str] = (), reference: str | No
     result = []
     for family in ("raw", "anchored", "early"):
         if chosen:
-            own = [system for system in dict.fromkeys(chosen) if system != EXTRAPOLATION and _family(system) == family]
+            own = [
+                system
+                for system in dict.fromkeys(chosen)
+                if system != EXTRAPOLATION and _family(system) == family
+            ]
             groups = [own + [EXTRAPOLATION] * (EXTRAPOLATION in chosen)] if own else []
         else:
             groups = _groups([s for s in ranked if _family(s) == family], held, set(number[cases.lead_h > 0]))
@@ -67,5 +71,7 @@ def samples(cases: pd.DataFrame, chosen: Sequence[str] = (), reference: str | No
             rows = cases[cases.system.isin(group) & number.isin(common)]
             wanted = [f"{name}{suffix}" for name in (reference, *_PREFERRED) for suffix in ("", ANCHORED)]
             leading = [system for system in (*wanted, *group) if system in group and CONTROL not in system]
-            result.append(Sample(family if index == 1 else f"{family} {index}", group, (leading or group)[0], rows))
+            result.append(
+                Sample(family if index == 1 else f"{family} {index}", group, (leading or group)[0], rows)
+            )
     return result

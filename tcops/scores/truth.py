@@ -43,7 +43,9 @@ def extrapolation(system: System, init: datetime, leads: np.ndarray) -> Forecast
     if now is None or before is None:
         return None
     lat, lon = sphere.between(before.lat, before.lon, now.lat, now.lon, 1 + leads / _BASELINE_H)
-    return Forecast(EXTRAPOLATION, system.storm, init, 0, slice(0), np.zeros(len(leads), int), leads, lat, lon)
+    return Forecast(
+        EXTRAPOLATION, system.storm, init, 0, slice(0), np.zeros(len(leads), int), leads, lat, lon
+    )
 
 
 def basin(system: System) -> str:

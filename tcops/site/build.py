@@ -9,8 +9,24 @@ from tcops.store.base import Store
 from tcops.store.revisions import Json, Revision, cycle_index, read_json, systems
 from tcops.times import parse_time
 
-_FILES = {"app.js": "site/app.js", "map.js": "site/map.js", "style.css": "site/style.css", "index.html": "index.html"}
-_FROM_MANIFEST = ("cycle", "published", "status", "reasons", "notes", "notice", "simulated", "members", "storms", "library")
+_FILES = {
+    "app.js": "site/app.js",
+    "map.js": "site/map.js",
+    "style.css": "site/style.css",
+    "index.html": "index.html",
+}
+_FROM_MANIFEST = (
+    "cycle",
+    "published",
+    "status",
+    "reasons",
+    "notes",
+    "notice",
+    "simulated",
+    "members",
+    "storms",
+    "library",
+)
 
 
 def _system(store: Store, name: str, settings: Settings) -> Json:

@@ -30,7 +30,11 @@ def storm_view(picture: Picture, places: pd.DataFrame | None, files: list[str]) 
     members = np.unique(forecast.member)[: MOST_MEMBERS + 1]
     tolerance = (picture.bounds[2] - picture.bounds[0]) / 3000
     maps = [
-        {"radius": radius, "window": window, "areas": [[level, _rings(area, 0.02)] for level, area in areas(picture.frame, values)]}
+        {
+            "radius": radius,
+            "window": window,
+            "areas": [[level, _rings(area, 0.02)] for level, area in areas(picture.frame, values)],
+        }
         for radius, by_window in (zip(RADII_KM, strike.probability, strict=True) if strike else ())
         for window, values in zip(strike.windows if strike else (), by_window, strict=True)
     ]

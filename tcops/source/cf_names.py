@@ -41,7 +41,8 @@ _FACTORS: dict[str, dict] = {
     "orography": {unit: factor / GRAVITY for unit, factor in _GEOPOTENTIAL.items()},
     "r": dict.fromkeys(["%", "percent", "1", "(0-1)", "0-1", "fraction"], 1),  # the gate refuses fractions
     "q": {"kgkg-1": 1, "kg/kg": 1, "1": 1, "gkg-1": 1e-3, "g/kg": 1e-3},
-    "msl": dict.fromkeys(["pa", "pascal", "pascals"], 1) | dict.fromkeys(["hpa", "mb", "mbar", "millibar", "millibars"], 100),
+    "msl": dict.fromkeys(["pa", "pascal", "pascals"], 1)
+    | dict.fromkeys(["hpa", "mb", "mbar", "millibar", "millibars"], 100),
     **dict.fromkeys(["tp", "tp6"], _RAIN),
     **dict.fromkeys(["t", "t2m"], _TEMPERATURE),
     **dict.fromkeys(["u", "v", "u10", "v10"], _WIND),

@@ -48,7 +48,9 @@ class Dataset:
     def __init__(self, data: xr.Dataset, origin: str) -> None:
         self._data = data.set_coords([name for name in ("valid_time",) if name in data.data_vars])
         self._origin = origin
-        kinds = {name: recognise(str(name), v.attrs.get("standard_name", "")) for name, v in data.data_vars.items()}
+        kinds = {
+            name: recognise(str(name), v.attrs.get("standard_name", "")) for name, v in data.data_vars.items()
+        }
         self._kinds = {name: (kind, level) for name, (kind, level) in kinds.items() if kind}
         self.times = np.empty(0, "datetime64[s]")
         if not self._kinds:
@@ -76,7 +78,9 @@ class Dataset:
             for name, (kind, level) in self._kinds.items():
                 variable = self._data[name].isel(where, missing_dims="ignore")
                 origin = f"{self._origin} ({name})"
-                record = partial(Record, valid=time, origin=origin, step_h=step_h, group=(id(self), name, index))
+                record = partial(
+                    Record, valid=time, origin=origin, step_h=step_h, group=(id(self), name, index)
+                )
                 read = partial(self._read, variable, kind)
                 dimension, levels = (None, [level]) if level else _levels_hpa(variable)
                 if kind in ON_LEVELS and levels:
@@ -92,9 +96,13 @@ class Dataset:
                 elif kind == "tp6" or (kind == "tp" and not step_h):  # in a forecast, tp's span is unknown
                     yield record(TP, read=partial(read, None, 0), span_h=6 if kind == "tp6" else 1)
                 elif kind not in (*ON_LEVELS, "tp"):
-                    yield record(Field(kind), read=partial(read, None, 0), rank=int(str(name).lower() == "prmsl"))
+                    yield record(
+                        Field(kind), read=partial(read, None, 0), rank=int(str(name).lower() == "prmsl")
+                    )
 
-    def _read(self, variable: xr.DataArray, kind: str, dimension: Hashable, position: int, memo: Memo) -> Layer:
+    def _read(
+        self, variable: xr.DataArray, kind: str, dimension: Hashable, position: int, memo: Memo
+    ) -> Layer:
         check_size(len(self._lat), len(self._lon))
         if dimension and variable.encoding.get("preferred_chunks", {}).get(dimension, 1) > 1:
             if id(variable) not in memo:  # one chunk holds many levels: unpack it once
@@ -112,7 +120,9 @@ class Dataset:
         if layer.ndim != 2:
             raise InputError("it does not vary with both latitude and longitude")
         values = layer.transpose(*plane).values.astype(np.float32, copy=False)
-        return orient(convert(values, kind, str(variable.attrs.get("units", ""))), self._lat.values, self._lon.values)
+        return orient(
+            convert(values, kind, str(variable.attrs.get("units", ""))), self._lat.values, self._lon.values
+        )
 
 
 def _load(variable: xr.DataArray, *, in_place: bool = False) -> xr.DataArray:
@@ -130,4 +140,6 @@ def open_dataset(location: Any, engine: str, origin: str) -> tuple[xr.Dataset, C
         store = ScipyDataStore(str(location)) if engine == "scipy" else NetCDF4DataStore.open(str(location))
         return xr.open_dataset(store, cache=False, decode_timedelta=True), store.close
     except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise InputError(f"{origin} cannot be opened as {'Zarr' if engine == 'zarr' else 'NetCDF'}: {error}") from None
+        raise InputError(
+            f"{origin} cannot be opened as {'Zarr' if engine == 'zarr' else 'NetCDF'}: {error}"
+        ) from None

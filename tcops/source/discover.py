@@ -78,7 +78,9 @@ def _walk(path: Path, scratch: Path, *, named: bool) -> Iterator[FieldFile]:
     elif kind:
         yield FieldFile(path, kind, str(path), _stamp(path))
     elif named or path.suffix.lower() in _FIELD_SUFFIXES:
-        raise InputError(f"{path} is empty" if not path.stat().st_size else f"{path} is not GRIB, NetCDF or Zarr")
+        raise InputError(
+            f"{path} is empty" if not path.stat().st_size else f"{path} is not GRIB, NetCDF or Zarr"
+        )
 
 
 def discover(location: str, scratch: Path) -> list[FieldFile]:

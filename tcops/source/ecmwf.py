@@ -15,7 +15,11 @@ CREDIT = (
     "ECMWF accepts no liability for any error or omission in the data, their availability, or any loss "
     "or damage arising from their use."
 )
-_FOLDERS = ((datetime(2024, 2, 28, 6), "ifs/0p25"), (datetime(2024, 1, 31, 6), "0p25"), (datetime.min, "0p4-beta"))
+_FOLDERS = (
+    (datetime(2024, 2, 28, 6), "ifs/0p25"),
+    (datetime(2024, 1, 31, 6), "0p25"),
+    (datetime.min, "0p4-beta"),
+)
 _ONE_STREAM_FROM = datetime(2026, 5, 12, 6)
 _SURFACE = {"2t": T2M, "10u": U10, "10v": V10, "msl": MSL, "tp": TP}
 _ON_LEVELS = {"gh": "z"} | {name: name for name in "ztuvrq"}

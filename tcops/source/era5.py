@@ -35,7 +35,9 @@ class _WebStore(Store):
         super().__init__(read_only=True)
         self._mirrors = mirrors
 
-    async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
         if byte_range:
             raise ServiceFailure("sharded Zarr stores cannot be read over HTTP")
         try:
@@ -85,7 +87,9 @@ class Era5(Source):
     def _records(self, time: datetime) -> list[Record]:
         dataset, first, last = self._opened
         if not first <= time <= last:
-            raise NotPublished(f"ERA5 is not published for {iso(time)}: it runs from {iso(first)} to {iso(last)}")
+            raise NotPublished(
+                f"ERA5 is not published for {iso(time)}: it runs from {iso(first)} to {iso(last)}"
+            )
         return [replace(record, read=partial(self._read, record)) for record in dataset.records(time)]
 
     def _read(self, record: Record, memo: Memo) -> Layer:
@@ -98,7 +102,9 @@ class Era5(Source):
         if np.isnan(layer.values).all():
             raise NotPublished("not published: the store has not filled this time")
         check_values(record.field, layer.values)
-        self._cache.put(json.dumps(astuple(layer.grid)).encode() + b"\n" + layer.values.astype("<f4").tobytes(), *key)
+        self._cache.put(
+            json.dumps(astuple(layer.grid)).encode() + b"\n" + layer.values.astype("<f4").tobytes(), *key
+        )
         return layer
 
     def instant(self, time: datetime) -> dict[Field, Record]:

@@ -31,9 +31,13 @@ def _check_range(field: Field, values: np.ndarray) -> None:
     low, high, unit = physical_range(field)
     least, most = values.min(), values.max()
     if not (np.isfinite(least) and np.isfinite(most)):
-        raise InputError(f"{np.count_nonzero(~np.isfinite(values)):,} of its values are missing or not finite")
+        raise InputError(
+            f"{np.count_nonzero(~np.isfinite(values)):,} of its values are missing or not finite"
+        )
     if least < low or most > high:
-        raise InputError(f"its values run from {least:.6g} to {most:.6g}, outside {low:.6g} to {high:.6g} {unit}")
+        raise InputError(
+            f"its values run from {least:.6g} to {most:.6g}, outside {low:.6g} to {high:.6g} {unit}"
+        )
 
 
 def check_values(field: Field, values: np.ndarray) -> None:
@@ -43,7 +47,9 @@ def check_values(field: Field, values: np.ndarray) -> None:
         raise FractionalHumidity("it is wholly below 2, so not in percent; supply specific humidity instead")
 
 
-def locate(source: Source, time: datetime, fields: Sequence[Field], *, prefer_q: bool = False) -> dict[Field, Terms]:
+def locate(
+    source: Source, time: datetime, fields: Sequence[Field], *, prefer_q: bool = False
+) -> dict[Field, Terms]:
     """The records that each field is made from. Reads no values; raises `MissingData` naming all gaps."""
     present = source.instant(time)
     plan: dict[Field, Terms] = {}
@@ -54,7 +60,9 @@ def locate(source: Source, time: datetime, fields: Sequence[Field], *, prefer_q:
             plan[q], plan[t] = [(1, present[q])], [(1, present[t])]
         elif field in present:
             plan[field] = [(1, present[field])]
-    missing = [f for f in fields if f not in plan and f != TP and not (f.name == "r" and Field("q", f.level) in plan)]
+    missing = [
+        f for f in fields if f not in plan and f != TP and not (f.name == "r" and Field("q", f.level) in plan)
+    ]
     if missing:
         what = describe(missing) if present else "any field"
         raise MissingData(f"{source.identity} lacks {what} for {iso(time)}. {source.advice(time)}".strip())
@@ -93,7 +101,9 @@ class _Assembly:
             try:
                 self.add(record, record.read(memo))
             except TcopsError as error:
-                raise type(error)(f"{record.field} for {iso(record.valid)} from {record.origin}: {error}") from None
+                raise type(error)(
+                    f"{record.field} for {iso(record.valid)} from {record.origin}: {error}"
+                ) from None
 
 
 def read_fields(source: Source, time: datetime, fields: Sequence[Field]) -> Snapshot:
@@ -127,7 +137,9 @@ def _read(source: Source, time: datetime, fields: Sequence[Field], plan: dict[Fi
         if field == TP:
             values = total(TP)
         elif field not in plan:
-            values = relative_humidity(total(Field("q", field.level)), total(Field("t", field.level)), field.level)
+            values = relative_humidity(
+                total(Field("q", field.level)), total(Field("t", field.level)), field.level
+            )
         else:
             continue
         try:

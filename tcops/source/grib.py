@@ -94,7 +94,9 @@ def _decode(handle: int, factor: float) -> Layer:
         values[values > 1e29] = np.nan
     if factor != 1:
         values *= np.float32(factor)
-    values = values.reshape(columns, rows).T if get("jPointsAreConsecutive") else values.reshape(rows, columns)
+    values = (
+        values.reshape(columns, rows).T if get("jPointsAreConsecutive") else values.reshape(rows, columns)
+    )
     first, last = (get(f"longitudeOf{end}GridPointInDegrees") for end in ("First", "Last"))
     way = -1 if get("iScansNegatively") else 1
     lon = first + way * np.linspace(0, (way * (last - first)) % 360 or 360, columns)
@@ -166,5 +168,7 @@ def scan(path: Path, origin: str) -> list[Record]:
                 found = _identify(handle)
             if found:
                 read = partial(_read, path, pieces, found)
-                records.append(Record(found.field, found.valid, origin, read, found.step_h, found.span_h, found.rank))
+                records.append(
+                    Record(found.field, found.valid, origin, read, found.step_h, found.span_h, found.rank)
+                )
     return records

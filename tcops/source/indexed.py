@@ -68,7 +68,9 @@ class IndexedSource(Source):
         except TcopsError as error:
             raise type(error)(f"{origin}: {error}") from None
         return {
-            field: Record(field, run + step * HOUR, origin, partial(self._read, run, step, field), step, step, e.rank)
+            field: Record(
+                field, run + step * HOUR, origin, partial(self._read, run, step, field), step, step, e.rank
+            )
             for field, e in entries.items()
         }
 

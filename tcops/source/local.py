@@ -28,7 +28,9 @@ def _read_agreeing(records: Sequence[Record], memo: Memo) -> Layer:
     for record in records[1:]:
         other = record.read(memo)
         packing = 1e-3 * np.ptp(first.values) + 1e-6 * np.abs(first.values).max()
-        if not other.grid.matches(first.grid) or not np.allclose(other.values, first.values, 0, packing, True):
+        if not other.grid.matches(first.grid) or not np.allclose(
+            other.values, first.values, 0, packing, True
+        ):
             raise InputError(f"{record.origin} holds a different version or member of it; keep only one")
     return first
 
@@ -134,4 +136,6 @@ class LocalSource(Source):
     def advice(self, time: datetime) -> str:
         if not self.times:
             return "It holds no field that tcops knows."
-        return "" if time in self.times else f"Its times run from {iso(self.times[0])} to {iso(self.times[-1])}."
+        return (
+            "" if time in self.times else f"Its times run from {iso(self.times[0])} to {iso(self.times[-1])}."
+        )

@@ -87,8 +87,15 @@ def cycle_index(store: Store, system: str) -> dict[str, Json]:
 
 def _summary(revision: Revision) -> Json:
     manifest = revision.manifest
-    storms = [{key: storm[key] for key in ("storm", "name", "key", "folder", "invest", "lat", "lon")} for storm in manifest["storms"]]
-    return {"manifest": revision.key, **{key: manifest[key] for key in ("cycle", "revision", "status", "published")}, "storms": storms}
+    storms = [
+        {key: storm[key] for key in ("storm", "name", "key", "folder", "invest", "lat", "lon")}
+        for storm in manifest["storms"]
+    ]
+    return {
+        "manifest": revision.key,
+        **{key: manifest[key] for key in ("cycle", "revision", "status", "published")},
+        "storms": storms,
+    }
 
 
 def announce(revision: Revision) -> None:
@@ -118,10 +125,16 @@ def publish(store: Store, staged: Path, manifest: Json) -> Revision:
     published = [int(key.split("/")[-2][1:]) for key in store.find(cycle, "r*/manifest.json")]
     # A number is claimed first, so that no two runs, and no run and a dead one, share a folder.
     claims = count(max(published, default=0) + 1)
-    number = next(n for n in claims if store.update(f".claims/{cycle}-{n}", lambda old: None if old else b"taken"))
+    number = next(
+        n for n in claims if store.update(f".claims/{cycle}-{n}", lambda old: None if old else b"taken")
+    )
     folder = f"{cycle}/r{number:04d}"
-    paths = {path.relative_to(staged).as_posix(): path for path in sorted(staged.rglob("*")) if path.is_file()}
-    files = [{"path": name, "sha256": sha256(path), "bytes": path.stat().st_size} for name, path in paths.items()]
+    paths = {
+        path.relative_to(staged).as_posix(): path for path in sorted(staged.rglob("*")) if path.is_file()
+    }
+    files = [
+        {"path": name, "sha256": sha256(path), "bytes": path.stat().st_size} for name, path in paths.items()
+    ]
     store.upload({f"{folder}/{name}": path for name, path in paths.items()})
     content = versioned({**manifest, "revision": number, "files": files})
     store.write(f"{folder}/manifest.json", content)

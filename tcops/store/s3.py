@@ -33,7 +33,10 @@ _TYPES = {
 
 def _headers(key: str, *, immutable: bool) -> dict[str, str]:
     kind = _TYPES.get(Path(key).suffix) or mimetypes.guess_type(key)[0] or "application/octet-stream"
-    return {"ContentType": kind, "CacheControl": "public, max-age=31536000, immutable" if immutable else "no-cache"}
+    return {
+        "ContentType": kind,
+        "CacheControl": "public, max-age=31536000, immutable" if immutable else "no-cache",
+    }
 
 
 def _code(error: ClientError) -> str:
@@ -47,7 +50,9 @@ class S3Store(Store):
             raise UsageError("write an S3 store as s3://bucket/prefix; credentials go in AWS's own variables")
         self._prefix = f"{prefix}/" if prefix else ""
         with self._explained():
-            config = Config(max_pool_connections=_CONNECTIONS, retries={"mode": "standard"}, connect_timeout=10)
+            config = Config(
+                max_pool_connections=_CONNECTIONS, retries={"mode": "standard"}, connect_timeout=10
+            )
             self._client = boto3.Session().client("s3", config=config)
 
     @contextmanager
@@ -118,7 +123,9 @@ class S3Store(Store):
                 )
             )
         group, field = ("CommonPrefixes", "Prefix") if rest else ("Contents", "Key")
-        keys = [item[field][len(self._prefix) :].rstrip("/") for page in pages for item in page.get(group, [])]
+        keys = [
+            item[field][len(self._prefix) :].rstrip("/") for page in pages for item in page.get(group, [])
+        ]
         keys = [key for key in keys if fnmatchcase(key[len(start) :], first)]
         if not rest:
             return sorted(keys)

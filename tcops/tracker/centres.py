@@ -167,7 +167,9 @@ def _centroid(values: np.ndarray, window: _Window, i: int, j: int, radius: float
         for i in range(values.shape[0]):
             for j in range(values.shape[1]):
                 if squared[i, j] < radius**2 and values[i, j] > level:
-                    weight = (values[i, j] - level) * (1 - squared[i, j] / radius**2) * math.cos(window.lat[i])
+                    weight = (
+                        (values[i, j] - level) * (1 - squared[i, j] / radius**2) * math.cos(window.lat[i])
+                    )
                     total += weight
                     east += weight * (window.lon[j] - lon)
                     north += weight * (window.lat[i] - lat)
@@ -231,7 +233,9 @@ def _search(
             warmth = layers[roles.WARMTH]
             core = _ring(warmth, squared, 0.0, max(_ALONE_KM, cell))[1]
             core -= _ring(warmth, squared, margin - max(100.0, cell), margin)[1]
-            if core < (_COLD_K if abs(math.degrees(window.lat[i])) > limits.extratropical_lat else _TROPICAL_COLD_K):
+            if core < (
+                _COLD_K if abs(math.degrees(window.lat[i])) > limits.extratropical_lat else _TROPICAL_COLD_K
+            ):
                 cause = max(cause, COLD)
                 continue
 

@@ -35,7 +35,9 @@ def _trackable_times(source: LocalSource, init: datetime | None) -> list[datetim
             f"{source.identity} holds {held or 'no field that tcops knows'}"
         )
     if init and init not in times:
-        raise InputError(f"the fields have no time {iso(init)}; they run from {iso(times[0])} to {iso(times[-1])}")
+        raise InputError(
+            f"the fields have no time {iso(init)}; they run from {iso(times[0])} to {iso(times[-1])}"
+        )
     return times[times.index(init) :] if init else times
 
 
@@ -45,12 +47,18 @@ def _seeds(storms: Path, init: datetime, agency: str) -> list[Seed]:
     for fault in listed.faults:
         log.warning("%s", fault)
     if not listed.storms:
-        nearest = f"; its nearest fix is at {iso(fixes.time[(fixes.time - init).abs().idxmin()])}" if len(fixes) else ""
+        nearest = (
+            f"; its nearest fix is at {iso(fixes.time[(fixes.time - init).abs().idxmin()])}"
+            if len(fixes)
+            else ""
+        )
         raise InputError(f"{storms} has no storm at {iso(init)}{nearest}. Choose the start with --init")
     return [storm.seed for storm in listed.storms]
 
 
-def track_files(locations: Sequence[str], storms: Path, init: datetime | None, settings: Settings) -> tuple[pd.DataFrame, pd.DataFrame]:
+def track_files(
+    locations: Sequence[str], storms: Path, init: datetime | None, settings: Settings
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The track table, and each storm's ending."""
     source = LocalSource(locations)
     times = _trackable_times(source, init)

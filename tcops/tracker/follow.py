@@ -86,7 +86,9 @@ class Tracker:
         step_h = lead_h - self._leads[-1] if self._leads else 0.0
         unseen_h = lead_h - self._seen_h[live]
         velocity = _blend(self._motion[live], self._steering[live], 0.5)
-        lat, lon = sphere.displace(self._lat[live], self._lon[live], np.nan_to_num(velocity) * unseen_h[:, None])
+        lat, lon = sphere.displace(
+            self._lat[live], self._lon[live], np.nan_to_num(velocity) * unseen_h[:, None]
+        )
         doubt_kmh = np.where(np.isnan(velocity[:, 0]), 50, 25)
         radius = np.minimum(150 + doubt_kmh * unseen_h, np.maximum(_MAX_SEARCH_KM, 150 + doubt_kmh * step_h))
         # A storm that was never seen must turn up near its reported place, or any low would do.
@@ -131,13 +133,21 @@ class Tracker:
         """Columns storm, member, lead_h, lat, lon, mslp_hpa and vmax_ms."""
         fixes = np.stack(self._fixes, axis=1)
         track, step = np.nonzero(np.isfinite(fixes[:, :, 0]))
-        keys = {"storm": self._storms[track], "member": self._members[track], "lead_h": np.array(self._leads)[step]}
-        return pd.DataFrame(keys | dict(zip(("lat", "lon", "mslp_hpa", "vmax_ms"), fixes[track, step].T, strict=True)))
+        keys = {
+            "storm": self._storms[track],
+            "member": self._members[track],
+            "lead_h": np.array(self._leads)[step],
+        }
+        return pd.DataFrame(
+            keys | dict(zip(("lat", "lon", "mslp_hpa", "vmax_ms"), fixes[track, step].T, strict=True))
+        )
 
     def endings(self) -> pd.DataFrame:
         """For each storm and member its last lead, empty if it was never found, and why it ended."""
         last = np.where(self._seen, self._seen_h, nan)
-        return pd.DataFrame({"storm": self._storms, "member": self._members, "last_lead_h": last, "reason": self._reasons})
+        return pd.DataFrame(
+            {"storm": self._storms, "member": self._members, "last_lead_h": last, "reason": self._reasons}
+        )
 
 
 def _coincide(found: np.ndarray) -> np.ndarray:

@@ -23,7 +23,9 @@ def _recipes(fields: Collection[Field]) -> dict[int, dict[Field, float]]:
     low = min((level for level in levels if level >= 500), key=lambda x: (abs(x - 850), x), default=0)
     if low >= 700 or (low and LOW_U not in recipes):
         recipes[LOW_U], recipes[LOW_V] = {Field("u", low): 1.0}, {Field("v", low): 1.0}
-    steering = {level: _STEERING[level] for level in levels if level in _STEERING} or dict.fromkeys(levels, 1.0)
+    steering = {level: _STEERING[level] for level in levels if level in _STEERING} or dict.fromkeys(
+        levels, 1.0
+    )
     if steering:
         for role, name in ((STEER_U, "u"), (STEER_V, "v")):
             recipes[role] = {Field(name, level): w / sum(steering.values()) for level, w in steering.items()}

@@ -63,7 +63,9 @@ def _aid_families(systems: list[str]) -> dict[str, str]:
             families[system] = "TCOPS-early"
         elif system not in families:
             if not spare:
-                raise UsageError("an a-deck has aid names for only six systems of other names; choose with --system")
+                raise UsageError(
+                    "an a-deck has aid names for only six systems of other names; choose with --system"
+                )
             families[system] = spare.pop(0)
     return families
 
@@ -76,7 +78,9 @@ def _aid(family: str, member: int) -> str:
     return f"{prefix}{member - offset:02d}" if member else control
 
 
-def _line(forecast: Forecast, aid: str, lead_h: float, lat: float, lon: float, wind: float, pressure: float) -> str:
+def _line(
+    forecast: Forecast, aid: str, lead_h: float, lat: float, lon: float, wind: float, pressure: float
+) -> str:
     position = f"{round(abs(lat) * 10):3d}{'S' if lat < 0 else 'N'}, {round(abs(lon) * 10):4d}{'W' if lon < 0 else 'E'}"
     knots, hpa = (0 if math.isnan(value) else round(value) for value in (wind / KNOT_MS, pressure))
     head = f"{forecast.storm[:2]}, {forecast.storm[2:4]}, {forecast.init:%Y%m%d%H}, 03, {aid:>4}, {round(lead_h):3d}"
@@ -87,11 +91,15 @@ def _lines(forecast: Forecast, rows: pd.DataFrame, family: str) -> Iterator[str]
     if forecast.size and family not in _ENSEMBLES:
         raise UsageError(f"{family} is one aid's name, but it has members; rename the system")
     rows = rows[(rows.member <= _MOST_MEMBERS) & (rows.lead_h % 1 == 0)]
-    for member, *values in rows[["member", "lead_h", "lat", "lon", "vmax_ms", "mslp_hpa"]].itertuples(index=False):
+    for member, *values in rows[["member", "lead_h", "lat", "lon", "vmax_ms", "mslp_hpa"]].itertuples(
+        index=False
+    ):
         yield _line(forecast, _aid(family, member), *values)
     if family.startswith("TCOPS") and forecast.size:
         ensemble = forecast.ensemble
-        for counts, lead_h, lat, lon in zip(ensemble.counts, ensemble.leads, *ensemble.mean_lat_lon, strict=True):
+        for counts, lead_h, lat, lon in zip(
+            ensemble.counts, ensemble.leads, *ensemble.mean_lat_lon, strict=True
+        ):
             if counts and lead_h % 1 == 0:
                 yield _line(forecast, _aid(family, 0)[:2] + "MN", lead_h, lat, lon, math.nan, math.nan)
 
@@ -105,5 +113,12 @@ def to_adeck(tracks: pd.DataFrame) -> bytes:
         log.info("The a-deck holds members up to %d, and the mean of all", _MOST_MEMBERS)
     ordered = sorted(forecasts(tracks), key=lambda forecast: (forecast.storm, forecast.init))
     # A deck has no header, so a simulated one says so in the field for the storm's name.
-    ends = {system: "    0,    0,   0,   0,   0,    ,   0,    ,   0,   0,  SIMULATED,\n" if "simulated" in system else "\n" for system in families}
-    return "".join(line + ends[f.system] for f in ordered for line in _lines(f, tracks.iloc[f.rows], families[f.system])).encode()
+    ends = {
+        system: "    0,    0,   0,   0,   0,    ,   0,    ,   0,   0,  SIMULATED,\n"
+        if "simulated" in system
+        else "\n"
+        for system in families
+    }
+    return "".join(
+        line + ends[f.system] for f in ordered for line in _lines(f, tracks.iloc[f.rows], families[f.system])
+    ).encode()

@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 ANCHORED, EARLY = "-anchored", "-early"
 
 
-def shift_onto(rows: pd.DataFrame, lat: float, lon: float, fade_h: float, suffix: str = ANCHORED) -> pd.DataFrame:
+def shift_onto(
+    rows: pd.DataFrame, lat: float, lon: float, fade_h: float, suffix: str = ANCHORED
+) -> pd.DataFrame:
     """One forecast's rows. A member with no position at hour 0 takes the mean shift of those with one."""
     start = rows[rows.lead_h == 0]
     if start.empty:
@@ -28,10 +30,14 @@ def shift_onto(rows: pd.DataFrame, lat: float, lon: float, fade_h: float, suffix
     return make_tracks(rows, lat=new_lat, lon=new_lon, system=rows.system + suffix)
 
 
-def early_aid(rows: pd.DataFrame, time: datetime, lat: float, lon: float, fade_h: float) -> pd.DataFrame | None:
+def early_aid(
+    rows: pd.DataFrame, time: datetime, lat: float, lon: float, fade_h: float
+) -> pd.DataFrame | None:
     """The same tracks, timed from a later fix and shifted onto it. None if no member has that lead."""
     later = rows.assign(lead_h=rows.lead_h - (time - rows.init) / HOUR, init=time)
-    return shift_onto(later[later.lead_h >= 0], lat, lon, fade_h, EARLY) if (later.lead_h == 0).any() else None
+    return (
+        shift_onto(later[later.lead_h >= 0], lat, lon, fade_h, EARLY) if (later.lead_h == 0).any() else None
+    )
 
 
 def anchor(tracks: pd.DataFrame, observed: Observed, fade_h: float) -> pd.DataFrame:
@@ -49,5 +55,7 @@ def anchor(tracks: pd.DataFrame, observed: Observed, fade_h: float) -> pd.DataFr
             left.append(f"{forecast.system} {forecast.storm} {iso(forecast.init)}")
     if left:
         examples = ", ".join(left[:5]) + ", ..." * (len(left) > 5)
-        log.warning("%d forecasts lack an advisory or a position at hour 0, and stay raw: %s", len(left), examples)
+        log.warning(
+            "%d forecasts lack an advisory or a position at hour 0, and stay raw: %s", len(left), examples
+        )
     return make_tracks(pd.concat(parts, ignore_index=True))

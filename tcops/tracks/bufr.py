@@ -40,7 +40,11 @@ def _storm(handle: int) -> pd.DataFrame:
         stored = eccodes.codes_get_double_array(handle, f"#{rank}#{name}")
         return np.broadcast_to(np.where(np.abs(stored) > 1e9, np.nan, stored), subsets)
 
-    init = datetime.fromisoformat("{:04.0f}-{:02.0f}-{:02.0f}T{:02.0f}".format(*(values(n)[0] for n in ("year", "month", "day", "hour"))))
+    init = datetime.fromisoformat(
+        "{:04.0f}-{:02.0f}-{:02.0f}T{:02.0f}".format(
+            *(values(n)[0] for n in ("year", "month", "day", "hour"))
+        )
+    )
     label = eccodes.codes_get_string_array(handle, "stormIdentifier")[0].strip()
     kind = values("ensembleForecastType")
     perturbed = ~np.isin(kind, (0, 1))
@@ -57,7 +61,9 @@ def _storm(handle: int) -> pd.DataFrame:
         "vmax_ms": [values("windSpeedAt10M", 1 + step) for step in steps],
     }
     # A message for a storm that has yet to form lists only the members in which it does.
-    size = max(perturbed.sum(), _ECMWF_MEMBERS * (eccodes.codes_get(handle, "bufrHeaderCentre") == _ECMWF_CENTRE))
+    size = max(
+        perturbed.sum(), _ECMWF_MEMBERS * (eccodes.codes_get(handle, "bufrHeaderCentre") == _ECMWF_CENTRE)
+    )
     per_member = {
         "system": np.where(kind == 0, DETERMINISTIC, ENSEMBLE),
         "member": np.where(perturbed, values("ensembleMemberNumber"), 0),

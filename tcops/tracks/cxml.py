@@ -17,7 +17,16 @@ from tcops.units import KMH_PER_MS, KNOT_MS
 
 _BASINS = {"northatlantic": "AL", "southatlantic": "SL", "northeastpacific": "EP", "northwestpacific": "WP"}
 _BASINS |= {"northcentralpacific": "CP", "centralpacific": "CP", "northindian": "IO"}
-_FACTORS = {"hpa": 1, "mb": 1, "pa": 0.01, "m/s": 1, "kt": KNOT_MS, "kn": KNOT_MS, "knots": KNOT_MS, "km/h": 1 / KMH_PER_MS}
+_FACTORS = {
+    "hpa": 1,
+    "mb": 1,
+    "pa": 0.01,
+    "m/s": 1,
+    "kt": KNOT_MS,
+    "kn": KNOT_MS,
+    "knots": KNOT_MS,
+    "km/h": 1 / KMH_PER_MS,
+}
 
 
 def _value(fix: Element, path: str) -> float:
@@ -50,7 +59,10 @@ def _rows(data: Element, system: str, member: int, init: datetime) -> Iterator[t
             valid = fix.findtext("validTime")
             lead_h = (parse_time(valid) - init) / HOUR if valid else float(fix.get("hour", ""))
             lat, lon = _value(fix, "latitude"), _value(fix, "longitude")
-            intensity = _value(fix, "cycloneData/minimumPressure/pressure"), _value(fix, "cycloneData/maximumWind/speed")
+            intensity = (
+                _value(fix, "cycloneData/minimumPressure/pressure"),
+                _value(fix, "cycloneData/maximumWind/speed"),
+            )
             if abs(lat) <= 90 and abs(lon) <= 360 and lead_h >= 0:
                 yield system, storm, member, lead_h, lat, lon, *intensity
 
@@ -70,5 +82,7 @@ def read_cxml(content: str) -> pd.DataFrame:
                 rows += _rows(data, f"{centre}-HRES", 0, init)
     except (ParseError, ValueError, UsageError) as error:
         raise InputError(f"it is not readable CXML: {error}") from None
-    table = pd.DataFrame(rows, columns=["system", "storm", "member", "lead_h", "lat", "lon", "mslp_hpa", "vmax_ms"])
+    table = pd.DataFrame(
+        rows, columns=["system", "storm", "member", "lead_h", "lat", "lon", "mslp_hpa", "vmax_ms"]
+    )
     return make_tracks(table, init=init, members=table.system.map({centre: len(members - {0})}))

@@ -23,7 +23,9 @@ class Ensemble:
     size: int
 
     @classmethod
-    def of(cls, member: ArrayLike, lead_h: ArrayLike, lat: ArrayLike, lon: ArrayLike, size: int) -> "Ensemble":
+    def of(
+        cls, member: ArrayLike, lead_h: ArrayLike, lat: ArrayLike, lon: ArrayLike, size: int
+    ) -> "Ensemble":
         kept = np.asarray(member) > 0 if size else np.ones(np.shape(member), bool)
         members, column = np.unique(np.asarray(member)[kept], return_inverse=True)
         leads, row = np.unique(np.asarray(lead_h)[kept], return_inverse=True)
@@ -54,7 +56,9 @@ class Ensemble:
 
     @property
     def spread_km(self) -> np.ndarray:
-        return np.sqrt(np.nansum(self._from_mean_km**2, axis=1) / np.where(self.present > 1, self.present - 1, np.nan))
+        return np.sqrt(
+            np.nansum(self._from_mean_km**2, axis=1) / np.where(self.present > 1, self.present - 1, np.nan)
+        )
 
     def circle_km(self, share: float) -> np.ndarray:
         """The radius about the mean within which one more member would fall with this probability."""

@@ -35,7 +35,14 @@ class Forecast:
         return Ensemble.of(self.member, self.lead_h, self.lat, self.lon, self.size)
 
     def only(self, kept: np.ndarray, size: int) -> "Forecast":
-        return replace(self, size=size, member=self.member[kept], lead_h=self.lead_h[kept], lat=self.lat[kept], lon=self.lon[kept])
+        return replace(
+            self,
+            size=size,
+            member=self.member[kept],
+            lead_h=self.lead_h[kept],
+            lat=self.lat[kept],
+            lon=self.lon[kept],
+        )
 
     @property
     def control(self) -> "Forecast":

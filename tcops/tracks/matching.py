@@ -51,8 +51,12 @@ class Observed:
         self._at: dict[datetime, list[System]] = defaultdict(list)
         times = identified.time.to_numpy().astype("datetime64[s]").tolist()
         points = unit_vectors(identified.lat, identified.lon)
-        columns = (identified[name].tolist() for name in ("key", "aliases", "lat", "lon", "tropical", "quality"))
-        for time, point, key, aliases, lat, lon, tropical, quality in zip(times, points, *columns, strict=True):
+        columns = (
+            identified[name].tolist() for name in ("key", "aliases", "lat", "lon", "tropical", "quality")
+        )
+        for time, point, key, aliases, lat, lon, tropical, quality in zip(
+            times, points, *columns, strict=True
+        ):
             if key not in self.systems:
                 names = aliases.split("\t")
                 numbered = next((name for name in names if not is_invest(name)), key)
@@ -74,10 +78,14 @@ class Observed:
             time = forecast.init + float(lead_h) * HOUR
             for system in self._at.get(time, ()):
                 overlaps = True
-                found = Match(system, forecast.storm in system.aliases, float(arc_km(mean, system.fixes[time].point)))
+                found = Match(
+                    system, forecast.storm in system.aliases, float(arc_km(mean, system.fixes[time].point))
+                )
                 if found.by_id and named is None:
                     named, confirmed = found, found.distance_km <= _BY_ID_KM + _BY_ID_KM_PER_H * lead_h
-                if lead_h <= _BY_PLACE_H and found.distance_km <= (nearest.distance_km if nearest else _BY_PLACE_KM):
+                if lead_h <= _BY_PLACE_H and found.distance_km <= (
+                    nearest.distance_km if nearest else _BY_PLACE_KM
+                ):
                     nearest = found
             if named or nearest:
                 break
@@ -87,4 +95,6 @@ class Observed:
             return nearest
         if named:
             return f"the storm with this ID is {named.distance_km:.0f} km away, and no other is near"
-        return "no observed storm has this ID or is near" if overlaps else "no position is observed at its times"
+        return (
+            "no observed storm has this ID or is near" if overlaps else "no position is observed at its times"
+        )

@@ -67,7 +67,9 @@ def from_frame(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _from_cells(cells: pd.DataFrame) -> pd.DataFrame:
-    table = pd.DataFrame({name: tables.numbers(cells[name], required=name in KEY) for name in ("member", "lead_h", *OPTIONAL)})
+    table = pd.DataFrame(
+        {name: tables.numbers(cells[name], required=name in KEY) for name in ("member", "lead_h", *OPTIONAL)}
+    )
     for name in ("system", "storm"):
         tables.refuse(cells[name], cells[name] == "", "is missing")
         table[name] = tables.labels(cells[name])
@@ -77,4 +79,10 @@ def _from_cells(cells: pd.DataFrame) -> pd.DataFrame:
     init = tables.datetimes(cells.init)
     runs = init.groupby([table.storm, init])
     storm = np.array([expand_id(*run) for run in runs.size().index], object)[runs.ngroup()]
-    return make_tracks(table, storm=storm, init=init, lat=tables.degrees(cells.lat, "NS"), lon=tables.degrees(cells.lon, "EW"))
+    return make_tracks(
+        table,
+        storm=storm,
+        init=init,
+        lat=tables.degrees(cells.lat, "NS"),
+        lon=tables.degrees(cells.lon, "EW"),
+    )

@@ -22,28 +22,35 @@ def reference_step(state, temb, stage="short"):
     return np.stack([newer, np.roll(ahead, -1, axis=-1) + (temb @ weights["forcing"]).reshape(70, 1, 1)])
 
 
-def write_fuxi(folder, shape, stages=("short",), extra_input="", channels=70):
+def write_fuxi(folder, shape, stages=("short",), extra_input="", channels=70, drift=1):
     folder.mkdir(exist_ok=True)
     size = f"{channels}, {shape[0]}, {shape[1]}"
     for stage in stages:
         model = text_graph(f"""
             fuxi (float[1, 2, {size}] input, float[1, 12] temb{extra_input}) => (float[1, slots, {size}] output)
-            <int64[1] first = {{0}}, int64[1] second = {{1}}, int64[5] column = {{1, 1, 70, 1, 1}}> {{
+            <int64[1] first = {{0}}, int64[1] second = {{1}}, int64[5] column = {{1, 1, 70, 1, 1}},
+             int64[1] drift = {{{drift}}}, int64[1] last = {{{shape[1]}}}, int64[1] axis = {{4}}> {{
                 older = Gather <axis = 1> (input, first)
                 newer = Gather <axis = 1> (input, second)
-                moved = Gather <axis = 4> (older, west)
+                head = Slice(older, drift, last, axis)
+                tail = Slice(older, first, drift, axis)
+                moved = Concat <axis = 4> (head, tail)
                 change = Sub(newer, moved)
                 kept = Mul(change, memory)
                 ahead = Add(newer, kept)
-                drifted = Gather <axis = 4> (ahead, west)
+                front = Slice(ahead, drift, last, axis)
+                back = Slice(ahead, first, drift, axis)
+                drifted = Concat <axis = 4> (front, back)
                 flat = MatMul(temb, forcing)
                 forced = Reshape(flat, column)
                 following = Add(drifted, forced)
                 output = Concat <axis = 1> (newer, following)
             }}""")
-        arrays = constants(stage) | {"west": np.roll(np.arange(shape[1]), -1)}
+        arrays = constants(stage)
         model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
         if stage == "short":
             model.graph.output[0].name = model.graph.node[-1].output[0] = "15379"
-        onnx.save(model, folder / f"{stage}.onnx", save_as_external_data=True, location=stage, size_threshold=200)
+        onnx.save(
+            model, folder / f"{stage}.onnx", save_as_external_data=True, location=stage, size_threshold=200
+        )
     return folder

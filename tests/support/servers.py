@@ -30,7 +30,12 @@ def wait_for(condition, what, seconds=120):
 
 class Process:
     def __init__(self, folder, command, env=None):
-        self.log, self._command, self._env, self._folder = folder / "log", [*map(str, command)], env or {}, folder
+        self.log, self._command, self._env, self._folder = (
+            folder / "log",
+            [*map(str, command)],
+            env or {},
+            folder,
+        )
 
     def start(self):
         with self.log.open("a") as log:
@@ -56,7 +61,18 @@ class PrefectServer(Process):
     def __init__(self, folder):
         port = free_port()
         self.api = f"http://127.0.0.1:{port}/api"
-        command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+        command = [
+            sys.executable,
+            "-m",
+            "prefect",
+            "server",
+            "start",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            port,
+            "--no-ui",
+        ]
         super().__init__(folder, command, {"PREFECT_HOME": str(folder), "PREFECT_API_URL": self.api})
 
     def start(self):
@@ -71,11 +87,26 @@ def query(api, what, **body):
 class Seaweed(Process):
     def __init__(self, folder):
         ports = {
-            f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+            f"{part}.port{kind}": free_port()
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
         }
         self.url = f"http://127.0.0.1:{ports['s3.port']}"
-        command = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-        command += ["-master.volumeSizeLimitMB=256", "-volume.max=40", "-volume.preStopSeconds=0", "-s3", "-s3.port.iceberg=0"]
+        command = [
+            "weed",
+            "server",
+            f"-dir={folder}",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-master.telemetry=false",
+        ]
+        command += [
+            "-master.volumeSizeLimitMB=256",
+            "-volume.max=40",
+            "-volume.preStopSeconds=0",
+            "-s3",
+            "-s3.port.iceberg=0",
+        ]
         super().__init__(folder, command + [f"-{name}={port}" for name, port in ports.items()])
 
     def start(self):

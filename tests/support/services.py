@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -14,9 +15,15 @@ from support import weather
 from support.weather import H
 
 _ECMWF = re.compile(r"ecmwf/(\d{8})/(\d\d)z/ifs/0p25/(\w+)/\1(?:\2)0000-(\d+)h-\3-fc\.(grib2|index)")
-_GFS = re.compile(r"gfs/gfs\.(\d{8})/(\d\d)/atmos/gfs\.t\2z\.(?:pgrb2\.0p25\.f(\d{3})(\.idx)?|(syndata\.tcvitals\.tm00))")
+_GFS = re.compile(
+    r"gfs/gfs\.(\d{8})/(\d\d)/atmos/gfs\.t\2z\.(?:pgrb2\.0p25\.f(\d{3})(\.idx)?|(syndata\.tcvitals\.tm00))"
+)
 _GFS_NAMES = {"gh": "HGT", "t": "TMP", "u": "UGRD", "v": "VGRD", "r": "RH", "q": "SPFH"}
-_GFS_SURFACE = {"2t": "TMP:2 m above ground", "10u": "UGRD:10 m above ground", "10v": "VGRD:10 m above ground"}
+_GFS_SURFACE = {
+    "2t": "TMP:2 m above ground",
+    "10u": "UGRD:10 m above ground",
+    "10v": "VGRD:10 m above ground",
+}
 _GFS_SURFACE |= {"prmsl": "PRMSL:mean sea level", "mslet": "MSLET:mean sea level", "apcp": "APCP:surface"}
 
 
@@ -24,12 +31,22 @@ _GFS_SURFACE |= {"prmsl": "PRMSL:mean sea level", "mslet": "MSLET:mean sea level
 def ecmwf_files(run, step):
     options = {"west": 180, "packingType": "grid_ccsds"}
     if step:
-        messages = {("tp", 0): weather.message("tp", 0, weather.rain_mm(run + 6 * H) / 1000, run, 6, span=6, **options)}
+        messages = {
+            ("tp", 0): weather.message(
+                "tp", 0, weather.rain_mm(run + 6 * H) / 1000, run, 6, span=6, **options
+            )
+        }
     else:
         messages = weather.instant_messages(run, ("gh", "t", "u", "v", "r"), **options)
     lines, offset = [], 0
     for (name, level), message in messages.items():
-        line = {"date": f"{run:%Y%m%d}", "time": f"{run:%H%M}", "type": "fc", "step": str(step), "param": name}
+        line = {
+            "date": f"{run:%Y%m%d}",
+            "time": f"{run:%H%M}",
+            "type": "fc",
+            "step": str(step),
+            "param": name,
+        }
         line |= {"levtype": "pl", "levelist": str(level)} if level else {"levtype": "sfc"}
         lines.append(json.dumps(line | {"_offset": offset, "_length": len(message)}))
         offset += len(message)
@@ -40,7 +57,11 @@ def ecmwf_files(run, step):
 def gfs_files(run, step):
     """PRMSL and RH are made wrong, to show that they are not used. MSLET is the last record."""
     if step:
-        messages = {("apcp", 0): weather.message("apcp", 0, weather.rain_mm(run + 6 * H), run, 6, span=6, centre="kwbc")}
+        messages = {
+            ("apcp", 0): weather.message(
+                "apcp", 0, weather.rain_mm(run + 6 * H), run, 6, span=6, centre="kwbc"
+            )
+        }
     else:
         now = weather.Weather(run)
         messages = weather.instant_messages(run, ("gh", "t", "u", "v", "q"), centre="kwbc")
@@ -58,14 +79,21 @@ def gfs_files(run, step):
 
 def write_arco(folder, cycles, last_day):
     """As in the real store: hourly, long names, no relative humidity, and unfilled times that read as NaN."""
-    parts = [xr.concat(same, "valid_time") for same in zip(*(weather.cds(time, "ztuvq") for time in cycles), strict=True)]
+    parts = [
+        xr.concat(same, "valid_time")
+        for same in zip(*(weather.cds(time, "ztuvq") for time in cycles), strict=True)
+    ]
     names = {"z": "geopotential", "t": "temperature", "u": "u_component_of_wind", "v": "v_component_of_wind"}
     names |= {"q": "specific_humidity", "t2m": "2m_temperature", "u10": "10m_u_component_of_wind"}
     names |= {"v10": "10m_v_component_of_wind", "msl": "mean_sea_level_pressure", "tp": "total_precipitation"}
     data = xr.merge([part.drop_vars(["number", "expver"]) for part in parts], join="outer")
     data = data.rename(names | {"valid_time": "time", "pressure_level": "level"}).sortby("level")
     data = data.reindex(time=[cycles[0] + k * H for k in range(-11, 12 * len(cycles) + 13)])
-    data.attrs = {"valid_time_start": "1940-01-01", "valid_time_stop": "2026-05-31", "valid_time_stop_era5t": last_day}
+    data.attrs = {
+        "valid_time_start": "1940-01-01",
+        "valid_time_stop": "2026-05-31",
+        "valid_time_stop_era5t": last_day,
+    }
     chunks = {name: {"chunks": (1, *variable.shape[1:])} for name, variable in data.data_vars.items()}
     data.to_zarr(folder, zarr_format=2, consolidated=True, encoding=chunks)
     return folder
@@ -115,14 +143,20 @@ class Services:
         if not match or (run := datetime.strptime(match[1] + match[2], "%Y%m%d%H")) > self.newest:
             return None
         if match.re is _GFS:
-            return weather.tcvitals([run]).encode() if match[5] else gfs_files(run, int(match[3]))[bool(match[4])]
+            return (
+                weather.tcvitals([run]).encode()
+                if match[5]
+                else gfs_files(run, int(match[3]))[bool(match[4])]
+            )
         stream = "scda" if run.hour % 12 and run < datetime(2026, 5, 12, 6) else "oper"
         return ecmwf_files(run, int(match[4]))[match[5] == "index"] if match[3] == stream else None
 
     def take(self, path, span):
         with self._lock:
             self.requests.append((path, span))
-            fault = next((f for f in self.faults if f.times > 0 and re.search(f.pattern, f"{path} {span}")), None)
+            fault = next(
+                (f for f in self.faults if f.times > 0 and re.search(f.pattern, f"{path} {span}")), None
+            )
             if fault:
                 fault.times -= 1
             return fault or Fault("", None), self.body(path[3:])
@@ -134,6 +168,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
 
     def do_HEAD(self):
         self.send_response(200)
@@ -159,9 +197,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Retry-After", fault.retry_after)
         self.end_headers()
         self.close_connection = fault.action in ("cut", "stall", "no range")
-        try:
-            self.wfile.write(body[: len(body) // 2] if fault.action in ("cut", "stall") else body)
-        except ConnectionError:
-            return
+        self.wfile.write(body[: len(body) // 2] if fault.action in ("cut", "stall") else body)
         if fault.action == "stall":
             self.services._closing.wait(10)

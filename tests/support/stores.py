@@ -14,8 +14,12 @@ SYSTEM = "fuxi-local-window2"
 def whole_revision(store, key):
     """A manifest and its files, having checked that every one is there and intact."""
     manifest = json.loads(store.read(key))
-    files = {file["path"]: store.read(key.replace("manifest.json", file["path"])) for file in manifest["files"]}
-    assert [hashlib.sha256(data).hexdigest() for data in files.values()] == [f["sha256"] for f in manifest["files"]]
+    files = {
+        file["path"]: store.read(key.replace("manifest.json", file["path"])) for file in manifest["files"]
+    }
+    assert [hashlib.sha256(data).hexdigest() for data in files.values()] == [
+        f["sha256"] for f in manifest["files"]
+    ]
     return manifest, files
 
 
@@ -26,7 +30,10 @@ def latest(uri, system=SYSTEM):
 
 
 def raw_tracks(files):
-    return pd.concat([pd.read_csv(io.BytesIO(data)) for name, data in files.items() if name.endswith("/tracks.csv")], ignore_index=True)
+    return pd.concat(
+        [pd.read_csv(io.BytesIO(data)) for name, data in files.items() if name.endswith("/tracks.csv")],
+        ignore_index=True,
+    )
 
 
 def files_of(outcome):

@@ -15,14 +15,21 @@ INIT = datetime(2026, 9, 1)
 
 def table(paths, system="X", storm="AL052026", init=INIT, step=6, **constants):
     """`paths` gives each member's (lat, lon) at leads 0, `step` and so on."""
-    rows = [(m, k * step, *point) for m, path in paths.items() for k, point in enumerate(path) if point is not None]
+    rows = [
+        (m, k * step, *point)
+        for m, path in paths.items()
+        for k, point in enumerate(path)
+        if point is not None
+    ]
     frame = pd.DataFrame(rows, columns=["member", "lead_h", "lat", "lon"])
     return make_tracks(frame, system=system, storm=storm, init=init, **constants)
 
 
 def fixes(path, storm="AL052026", start=INIT, **constants):
     rows = [(start + timedelta(hours=6 * k), *point) for k, point in enumerate(path)]
-    return make_fixes(pd.DataFrame(rows, columns=["time", "lat", "lon"]), storm=storm, **{"quality": BEST} | constants)
+    return make_fixes(
+        pd.DataFrame(rows, columns=["time", "lat", "lon"]), storm=storm, **{"quality": BEST} | constants
+    )
 
 
 def observed(*parts):

@@ -32,7 +32,10 @@ def position(storm, time):
 
 def humidity(q, t, level):
     e = level * 100 * q / (0.621981 + 0.378019 * q)
-    water, ice = 611.21 * np.exp(17.502 * (t - 273.16) / (t - 32.19)), 611.21 * np.exp(22.587 * (t - 273.16) / (t + 0.7))
+    water, ice = (
+        611.21 * np.exp(17.502 * (t - 273.16) / (t - 32.19)),
+        611.21 * np.exp(22.587 * (t - 273.16) / (t + 0.7)),
+    )
     alpha = np.clip((t - 250.16) / 23, 0, 1) ** 2
     return 100 * e / (alpha * water + (1 - alpha) * ice)
 
@@ -53,13 +56,17 @@ class Weather:
 
     def wave(self, shift):
         drifting = np.sin(3 * self.lon + shift) * np.cos(self.lat)
-        return drifting + 0.3 * np.cos(self.lat) * np.sin(14 * self.lon + 9 * self.lat + self.hours / 17 + shift)
+        return drifting + 0.3 * np.cos(self.lat) * np.sin(
+            14 * self.lon + 9 * self.lat + self.hours / 17 + shift
+        )
 
     def __call__(self, name, level=0):
         wave, depth = self.wave(level / 100 + len(name) + ord(name[0])), (level or 1000) / 1000
         match name:
             case "z":
-                return 9.80665 * (44331 * (1 - (level / 1013.25) ** 0.19) + 10 * wave - 100 * depth * self.low)
+                return 9.80665 * (
+                    44331 * (1 - (level / 1013.25) ** 0.19) + 10 * wave - 100 * depth * self.low
+                )
             case "t" | "t2m":
                 return 205 + 85 * depth + 3 * wave
             case "u" | "u10":
@@ -76,7 +83,9 @@ class Weather:
 
 
 def hourly_rain_m(time, grid=GRID):
-    return 1e-3 * (1.5 + np.sin(np.radians(grid.lon) + (time - T0) / H / 5) * np.cos(np.radians(grid.lat))[:, None])
+    return 1e-3 * (
+        1.5 + np.sin(np.radians(grid.lon) + (time - T0) / H / 5) * np.cos(np.radians(grid.lat))[:, None]
+    )
 
 
 def rain_mm(time, grid=GRID):
@@ -104,7 +113,9 @@ def tcvitals(times):
         for storm in STORMS:
             lat, lon = position(storm, time)
             place = f"{abs(lat) * 10:03.0f}{'NS'[lat < 0]} {abs(lon) * 10:04.0f}{'EW'[lon < 0]}"
-            lines.append(f"NHC  {storm:<13} {time:%Y%m%d %H%M} {place} 270 097 0985 1010 0400 33 050 0100 0100 0100 0100 D\n")
+            lines.append(
+                f"NHC  {storm:<13} {time:%Y%m%d %H%M} {place} 270 097 0985 1010 0400 33 050 0100 0100 0100 0100 D\n"
+            )
     return "".join(lines)
 
 
@@ -118,14 +129,22 @@ def cds(time, names="ztuvr", grid=GRID):
     plane = {"latitude": grid.lat, "longitude": grid.lon}
 
     def dataset(variables, coordinates):
-        typed = {k: (list(coordinates), np.float32(v), {"units": UNITS.get(k, "m s**-1")}) for k, v in variables.items()}
+        typed = {
+            k: (list(coordinates), np.float32(v), {"units": UNITS.get(k, "m s**-1")})
+            for k, v in variables.items()
+        }
         stamps = ["0001"] * len(coordinates["valid_time"])
         return xr.Dataset(typed, coordinates | {"number": 0, "expver": ("valid_time", stamps)})
 
-    upper = {name: [[weather(name, level) for level in LEVELS[::-1]] for weather in weathers] for name in names}
+    upper = {
+        name: [[weather(name, level) for level in LEVELS[::-1]] for weather in weathers] for name in names
+    }
     return (
         dataset(upper, {"valid_time": times, "pressure_level": np.array(LEVELS[::-1], float), **plane}),
-        dataset({name: [weather(name) for weather in weathers] for name in SURFACE}, {"valid_time": times, **plane}),
+        dataset(
+            {name: [weather(name) for weather in weathers] for name in SURFACE},
+            {"valid_time": times, **plane},
+        ),
         dataset({"tp": [hourly_rain_m(hour, grid) for hour in hours]}, {"valid_time": hours, **plane}),
     )
 
@@ -143,12 +162,17 @@ _PARAMETERS |= {"10v": 166, "msl": 151, "prmsl": 260074, "mslet": 260317, "tp": 
 SHORT = {"t2m": "2t", "u10": "10u", "v10": "10v", "msl": "msl"}
 
 
-def message(name, level, values, run, step=0, *, span=None, grid=GRID, edition=2, west=0, centre="ecmf", **keys):
+def message(
+    name, level, values, run, step=0, *, span=None, grid=GRID, edition=2, west=0, centre="ecmf", **keys
+):
     handle = eccodes.codes_grib_new_from_samples(f"regular_ll_{'pl' if level else 'sfc'}_grib{edition}")
     settings = {"centre": centre, "dataDate": int(f"{run:%Y%m%d}"), "dataTime": 100 * run.hour}
     settings |= {"Ni": grid.columns, "Nj": grid.rows, "iDirectionIncrementInDegrees": grid.dlon}
     settings |= {"jDirectionIncrementInDegrees": grid.dlat, "latitudeOfFirstGridPointInDegrees": grid.north}
-    settings |= {"latitudeOfLastGridPointInDegrees": grid.south, "longitudeOfFirstGridPointInDegrees": float(west)}
+    settings |= {
+        "latitudeOfLastGridPointInDegrees": grid.south,
+        "longitudeOfFirstGridPointInDegrees": float(west),
+    }
     settings |= {"longitudeOfLastGridPointInDegrees": (west + 360 - grid.dlon) % 360}
     settings |= {"stepType": "accum"} if span else {}
     settings |= {"paramId": _PARAMETERS[name]} | ({"level": level} if level else {})
@@ -167,6 +191,8 @@ def instant_messages(time, names=("z", "t", "u", "v", "r"), grid=GRID, **options
     fields = {(name, level): weather(name.replace("gh", "z"), level) for name in names for level in LEVELS}
     fields |= {(short, 0): weather(name) for name, short in SHORT.items()}
     return {
-        (name, level): message(name, level, values / (9.80665 if name == "gh" else 1), time, grid=grid, **options)
+        (name, level): message(
+            name, level, values / (9.80665 if name == "gh" else 1), time, grid=grid, **options
+        )
         for (name, level), values in fields.items()
     }

@@ -1,0 +1,1 @@
+"""The paper's studies, for any model and source."""
