@@ -50,7 +50,10 @@ def season(folder: Path) -> Iterator[str]:
         forecast, verification, state, memory = np.median(
             [row[1:] for row in rows if first <= row[0] < first + 10], axis=0
         )
-        yield f"cycles {first + 1} to {first + 10}: {forecast:.1f} s and {verification:.1f} s to verify, state {state:.0f} MB, memory {memory:.0f} MB"
+        yield (
+            f"cycles {first + 1} to {first + 10}: {forecast:.1f} s and {verification:.1f} s to verify, "
+            f"state {state:.0f} MB, memory {memory:.0f} MB"
+        )
 
 
 ALL = (season,)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def strike(folder: Path) -> Iterator[str]:
                 counts[np.unique(np.concatenate(near).astype(int))] += 1
             return counts
 
-        yield f"{step}°; {beside(lambda frame=frame: strike_counts(paths, frame, [120], [120]), 'cKDTree', theirs, 1)}"
+        yield f"{step}°; " + beside(partial(strike_counts, paths, frame, [120], [120]), "cKDTree", theirs, 1)
     command = [
         sys.executable,
         "-m",
@@ -75,7 +76,9 @@ def strike(folder: Path) -> Iterator[str]:
         "--out",
         folder / "s.nc",
     ]
-    yield f"the whole command at 0.1°; {beside(lambda: subprocess.run(command, check=True), 'cKDTree alone', theirs, 1)}"
+    yield "the whole command at 0.1°; " + beside(
+        partial(subprocess.run, command, check=True), "cKDTree", theirs, 1
+    )
 
 
 def products(folder: Path) -> Iterator[str]:
@@ -97,7 +100,8 @@ def products(folder: Path) -> Iterator[str]:
 
 def start(folder: Path) -> Iterator[str]:
     command = [Path(sys.executable).with_name("tcops"), "--help"]
-    yield f"tcops --help takes {seconds(lambda: subprocess.run(command, check=True, capture_output=True)):.2f} s"
+    took = seconds(partial(subprocess.run, command, check=True, capture_output=True))
+    yield f"tcops --help takes {took:.2f} s"
 
 
 ALL = (energy, strike, products, start)

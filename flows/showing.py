@@ -4,7 +4,7 @@ import base64
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from prefect import artifacts, task
@@ -36,13 +36,15 @@ class TaskObserver(Observer):
         # Prefect would hash arguments and walk results, so arrays pass by it, in a closure.
         results = []
         self._bar = None
-        task(lambda: results.append(work()), name=name, task_run_name=name, cache_policy=NO_CACHE)()
+        task(name=name, task_run_name=name, cache_policy=NO_CACHE)(lambda: results.append(work()))()
         return results[0]
 
     def progress(self, done: int, total: int) -> None:
         with optional("Showing progress"):
             if self._bar is None:
-                self._bar = artifacts.create_progress_artifact(100 * done / total, description="Members")
+                self._bar = cast(
+                    UUID, artifacts.create_progress_artifact(100 * done / total, description="Members")
+                )
             else:
                 artifacts.update_progress_artifact(self._bar, 100 * done / total)
 
@@ -83,4 +85,4 @@ def show(revision: Revision, settings: Settings) -> None:
 def notify(settings: Settings, subject: str, body: str) -> None:
     for name in settings.schedule.notify:
         with optional(f"Notifying {name}"):
-            Block.load(name).notify(redact(body), subject)
+            cast(Any, Block.load(name)).notify(redact(body), subject)

@@ -107,7 +107,8 @@ def orient(values: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> Layer:
     east, columns = np.concatenate([east[first:], east[:first] + 360]), np.roll(columns, -first)
     if not (_is_even(-lat) and _is_even(east) and np.abs(lat).max() <= 90.001):
         raise InputError("the grid is not a regular latitude-longitude grid")
-    grid = Grid(*(round(float(x), 4) for x in (lat[0], lat[-1], east[0], east[-1])), len(lat), len(east))
+    north, south, west, last = (round(float(x), 4) for x in (lat[0], lat[-1], east[0], east[-1]))
+    grid = Grid(north, south, west, last, len(lat), len(east))
     runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
     pieces = [values[:, run[0] : run[-1] + 1] for run in runs]
     return Layer(grid, pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1))

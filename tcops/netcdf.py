@@ -40,9 +40,8 @@ def write_netcdf(path: Path, variables: Mapping[str, Variable], about: Mapping[s
             else:
                 gaps = np.nan if array.dtype.kind == "f" and np.isnan(array).any() else None
                 kind = "i4" if array.dtype.kind == "i" else array.dtype
-                compression = "zlib" if array.size > 1000 else None
                 variable = file.createVariable(
-                    name, kind, dimensions, compression, complevel=1, fill_value=gaps
+                    name, kind, dimensions, zlib=array.size > 1000, complevel=1, fill_value=gaps
                 )
             variable.setncatts(attributes)
             if array.size:

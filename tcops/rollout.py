@@ -78,7 +78,7 @@ class Rollout:
         for step in self.model.forecast(self.members.states(members), inits, max(self.hours, lag_h)):
             if step.lead_h <= self.hours and not tracker.finished:
                 view = step.view()
-                for slot in np.flatnonzero(_unsound(view)):
+                for slot in np.flatnonzero(_unsound(view)).tolist():
                     lost.setdefault(members[slot], f"its fields blew up or are not finite at {step.lead_h} h")
                 if len(lost) == len(members):
                     return Batch(members, lost=lost)

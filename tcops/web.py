@@ -59,7 +59,7 @@ class Mirrors:
         self._client = httpx.Client(timeout=settings.timeout_s, follow_redirects=True, headers=headers)
 
     def first(self, action: Callable[[str], T]) -> T:
-        """The result of `action` on the first root where it succeeds. An `InputError` is that root's fault."""
+        """The result of `action` on the first root where it works. An `InputError` is that root's fault."""
         absent, failures = [], []
         for root in list(self._roots):
             try:

@@ -133,7 +133,7 @@ def test_the_flow_runs_fuxi_on_era5_files_with_a_full_library(flow_cli, weights,
     ) == (25, 50, "cpu")
     assert "no commercial use" in manifest["provenance"]["licences"][0]
     for storm, name in zip(("AL092026", "SH022027"), weather.STORMS, strict=True):
-        end = raw_tracks(files).query("storm == @storm and lead_h == 120")
+        end = raw_tracks(files).query(f"storm == '{storm}' and lead_h == 120")
         assert len(end) == 51
         assert distance_km(end.lat, end.lon, *weather.position(name, T0 + 120 * H)).max() < 100
         assert end.lat.std() > 0
@@ -369,9 +369,10 @@ def test_ray_workers_give_the_tracks_of_one_process_even_if_one_is_killed(small,
 
     # A host without the state folder gets the library through Ray.
     real = Workers.run
-    elsewhere = lambda plan: replace(
-        plan, entries=[replace(e, folder=tmp_path / "absent") for e in plan.entries]
-    )  # noqa: E731
+
+    def elsewhere(plan):
+        return replace(plan, entries=[replace(e, folder=tmp_path / "absent") for e in plan.entries])
+
     monkeypatch.setattr(Workers, "run", lambda self, plan, *rest: real(self, elsewhere(plan), *rest))
     pd.testing.assert_frame_equal(
         raw_tracks(files_of(run(small("ray.workers=1", members=24), force=True))), alone
@@ -393,7 +394,10 @@ def test_layers_import_only_what_they_need(code, absent):
     env = {
         name: value for name, value in os.environ.items() if "TRACK" not in name and "TELEMETRY" not in name
     }
-    check = f"{code}; import os, sys; print(*sys.modules, os.environ['DO_NOT_TRACK'] + os.environ['ORT_DISABLE_TELEMETRY'])"
+    check = (
+        f"{code}; import os, sys; "
+        "print(*sys.modules, os.environ['DO_NOT_TRACK'] + os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", check], capture_output=True, text=True, check=True, env=env
     ).stdout.split()

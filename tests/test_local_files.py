@@ -257,7 +257,7 @@ def test_a_cut_classic_netcdf_file_is_not_read_as_zeros(tmp_path):
         tmp_path / "a.nc", format="NETCDF3_64BIT", unlimited_dims=["valid_time"]
     )
     (tmp_path / "a.nc").write_bytes((tmp_path / "a.nc").read_bytes()[:-30_000])
-    with pytest.raises(InputError, match="a.nc"):
+    with pytest.raises(InputError, match=r"a\.nc"):
         read_fields(LocalSource([str(tmp_path)]), T0 - 6 * H, [Field("u", 50)])
 
 

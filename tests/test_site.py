@@ -133,7 +133,10 @@ def test_the_site_works_from_a_bucket(visit, small, bucket, seaweed):
     ("known", "heading"), [(True, "No active storms"), (False, "Which storms are active is unknown")]
 )
 def test_a_quiet_cycle_is_told_from_an_unknown_one(visit, small, tmp_path, known, heading):
-    stale = f"NHC  09L IDA       {datetime(2026, 9, 9, 18):%Y%m%d %H%M} 200N 0500W 270 050 0985 1010 0400 33 050\n"
+    stale = (
+        f"NHC  09L IDA       {datetime(2026, 9, 9, 18):%Y%m%d %H%M} "
+        "200N 0500W 270 050 0985 1010 0400 33 050\n"
+    )
     (tmp_path / "storms").write_text("" if known else stale)
     Cycle(Station(small(storms=tmp_path / "storms")), T0).run()
     build_site(open_store(small().store), small())

@@ -159,7 +159,7 @@ def test_after_kill_9_at_each_stage_readers_see_whole_cycles_and_the_tracks_are_
 
 @pytest.mark.parametrize("warm", [False, True])
 def test_a_disk_that_takes_no_more_fails_cleanly(small, prefect, undisturbed, warm):
-    """A limit on file size makes writes fail as a full disk does: in the library or, if warm, in the products."""
+    """A limit on file size fails writes as a full disk does: the library's or, if warm, the products'."""
     if warm:
         Cycle(Station(small("ensemble.deadline_minutes=0", store=small().store + "-other")), T0).run()
     process = start(

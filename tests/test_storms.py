@@ -19,7 +19,10 @@ from tcops.tracks.read import parse_tracks
 
 def vitals(code, time, lat, lon, name="NAME"):
     place = f"{round(abs(lat) * 10):03d}{'NS'[lat < 0]} {round(abs(lon) * 10):04d}{'EW'[lon < 0]}"
-    return f"NHC  {code} {name:<9} {pd.Timestamp(time):%Y%m%d %H%M} {place} 270 050 0985 1010 0400 33 050 -999 -999 -999 -999 D\n"
+    return (
+        f"NHC  {code} {name:<9} {pd.Timestamp(time):%Y%m%d %H%M} {place} "
+        "270 050 0985 1010 0400 33 050 -999 -999 -999 -999 D\n"
+    )
 
 
 def active(text, time):
@@ -183,7 +186,10 @@ def test_advisories_saved_another_way_read_the_same(data):
         head(data / "best-tracks/atcf/bal092021.dat", 40): True,
         head(next((data / "best-tracks").glob("hurdat2*")), 8): True,
         head(data / "best-tracks/ibtracs/ibtracs.ACTIVE.2025sep.v04r01.csv", 30): True,
-        "storm,name,time,lat,lon\n21S,Chloé,2026-02-08T00:00Z,-18.0,56.9\n21S,Chloé,2026-02-08T12:00Z,-18.1,56.2\n": True,
+        (
+            "storm,name,time,lat,lon\n21S,Chloé,2026-02-08T00:00Z,-18.0,56.9\n"
+            "21S,Chloé,2026-02-08T12:00Z,-18.1,56.2\n"
+        ): True,
     }
     for text, separated in samples.items():
         clean = parse_fixes(text.encode(), "f")

@@ -215,7 +215,8 @@ def test_real_era5_storms_are_tracked_better_than_by_the_lowest_grid_point(data,
             away = distance_km(lat[:, None], lon, fix.lat, fix.lon)
             lowest.append(away.flat[np.where(away <= 300, msl.sel(valid_time=fix.time), np.inf).argmin()])
     print(
-        f"{len(tracked)} fixes, median {np.median(tracked):.1f} km against {np.median(lowest):.1f}, worst {max(tracked):.0f}"
+        f"{len(tracked)} fixes, median {np.median(tracked):.1f} km "
+        f"against {np.median(lowest):.1f}, worst {max(tracked):.0f}"
     )
     assert len(tracked) > 100
     assert np.mean(np.array(tracked) <= 150) >= 0.95

@@ -89,7 +89,8 @@ def confirm_quiet(fixes: pd.DataFrame, time: datetime, origin: str) -> None:
         stops_in_a_gale = last.vmax_ms >= _GALE_MS and last.tropical and fixes.time.max() < time
         if history.time.iloc[0] < time < last.time or stops_in_a_gale:
             raise StormListUnavailable(
-                f"{origin} has no fix for {iso(time)}, though it shows {last.storm} active at {iso(last.time)}"
+                f"{origin} has no fix for {iso(time)}, "
+                f"though it shows {last.storm} active at {iso(last.time)}"
             )
 
 

@@ -65,7 +65,7 @@ def _links(fixes: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 
 
 def identify(fixes: pd.DataFrame) -> pd.DataFrame:
-    """One fix per system and time, with the columns `key`, `invest` and `aliases` (its IDs, between tabs) added.
+    """One fix per system and time, with `key`, `invest` and `aliases` (its IDs, between tabs) added.
 
     A system's key is its first ID, followed by its first time if that ID is an invest's. Of rival
     fixes the best in quality stands, then the numbered storm's, then the older spell's.

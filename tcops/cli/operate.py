@@ -27,7 +27,8 @@ def _report(settings: "Settings", key: str, skipped: bool) -> bool:
         print("This cycle is already published, and was not run again; --force does that.")
     members, entries = manifest["members"]["done"], len(manifest["library_entries"])
     print(
-        f"{manifest['system']} {manifest['cycle']}: {manifest['status']}, {members} members, {entries} library entries"
+        f"{manifest['system']} {manifest['cycle']}: {manifest['status']}, "
+        f"{members} members, {entries} library entries"
     )
     for storm in manifest["storms"]:
         print(f"  {storm['storm']} {storm['name']}: found in {storm['members_tracked']} members")

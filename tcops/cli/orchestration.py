@@ -82,7 +82,8 @@ def lasting_server(host: str, port: int) -> Iterator[None]:
         socket.create_server((host, port)).close()
     except OSError as error:
         raise TcopsError(
-            f"cannot listen on {host}:{port} ({error.strerror}); choose another --port, or set PREFECT_API_URL to join a server"
+            f"cannot listen on {host}:{port} ({error.strerror}); "
+            "choose another --port, or set PREFECT_API_URL to join a server"
         ) from None
     address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
     # A relative address lets the UI work under any name by which the host is reached.

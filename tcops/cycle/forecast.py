@@ -127,7 +127,8 @@ class Cycle:
         settings = self.station.settings
         if settings.members and entries < settings.library.min_entries:
             return 0, [
-                f"too few library entries: {entries}, and library.min_entries is {settings.library.min_entries}; control only"
+                f"too few library entries: {entries}, "
+                f"and library.min_entries is {settings.library.min_entries}; control only"
             ]
         if settings.members > capacity(settings.ensemble.sampler, entries):
             return 2 * entries, [f"too few library entries: {entries} give only {2 * entries} paired members"]

@@ -19,7 +19,10 @@ _ANALYSIS_ERROR_MS = 0.6
 
 def _vitals_line(storm: str, time: datetime, lat: float, lon: float) -> str:
     position = f"{abs(lat) * 10:03.0f}{'NS'[lat < 0]} {abs(lon) * 10:04.0f}{'EW'[lon < 0]}"
-    return f"DEMO {storm:<13} {time:%Y%m%d %H%M} {position} -99 -99 -999 -999 -999 -9 -99 -999 -999 -999 -999 X\n"
+    return (
+        f"DEMO {storm:<13} {time:%Y%m%d %H%M} {position} "
+        "-99 -99 -999 -999 -999 -9 -99 -999 -999 -999 -999 X\n"
+    )
 
 
 def _write_analysis(folder: Path, time: datetime, winds: np.ndarray) -> None:
@@ -40,7 +43,7 @@ def _write_analysis(folder: Path, time: datetime, winds: np.ndarray) -> None:
 def write_season(
     folder: Path, start: datetime, birth: datetime, end: datetime, storms: Mapping[str, Vortex], seed: int = 3
 ) -> list[tuple[datetime, str]]:
-    """Writes an analysis with errors for each cycle. Returns the true positions as TCVitals lines, by time."""
+    """Writes each cycle's analysis, with errors. Returns the true positions as TCVitals lines."""
     tracker = Tracker(
         [Seed(name, vortex.lat, vortex.lon) for name, vortex in storms.items()], [0], Barotropic.thresholds
     )

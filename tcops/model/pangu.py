@@ -20,7 +20,7 @@ from tcops.units import specific_humidity
 
 _UPPER = tuple(Field(name, level) for name in "zqtuv" for level in reversed(LEVELS))
 _SURFACE = (MSL, U10, V10, T2M)
-_LEADING = {"input": (5, len(LEVELS)), "input_surface": (len(_SURFACE),)}
+_LEADING: dict[str, tuple[int, ...]] = {"input": (5, len(LEVELS)), "input_surface": (len(_SURFACE),)}
 _GRAPHS = {hours: f"pangu_weather_{hours}.onnx" for hours in (6, 24)}
 _VIEWED = [
     [field for field in part if field in wanted_fields(_UPPER + _SURFACE)] for part in (_UPPER, _SURFACE)
@@ -28,7 +28,9 @@ _VIEWED = [
 
 
 def _inspect(path: Path) -> tuple[Grid, list[Path]]:
-    inputs = {name: (*leading, "rows", "columns") for name, leading in _LEADING.items()}
+    inputs: dict[str, signature.Shape] = {
+        name: (*leading, "rows", "columns") for name, leading in _LEADING.items()
+    }
     return signature.inspect_graph(path, "Pangu-Weather", inputs, list(inputs.values()))
 
 
@@ -75,7 +77,7 @@ class Pangu(Model):
         return values
 
     def forecast(self, states: np.ndarray, inits: Sequence[datetime], hours: int) -> Iterator[Step]:
-        """Each whole day comes from the day before in one step, and the hours between from the step before."""
+        """A whole day comes from the day before in one step, and other leads from the lead before."""
         upper, surface = np.split(states[0, 0], [len(_UPPER)])
         state: Sequence[Tensor] = upper.reshape(5, len(LEVELS), *self.grid.shape), surface
         day = state

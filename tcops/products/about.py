@@ -37,7 +37,10 @@ class About:
     @property
     def line(self) -> str:
         size = f"{self.members} members" if self.members else "control only"
-        return f"{self.system}: model {self.model}, source {self.source}, cycle {self.cycle:%Y-%m-%d %H} UTC, {size}"
+        return (
+            f"{self.system}: model {self.model}, source {self.source}, "
+            f"cycle {self.cycle:%Y-%m-%d %H} UTC, {size}"
+        )
 
     @property
     def facts(self) -> dict[str, str]:

@@ -155,7 +155,7 @@ def track_map(picture: Picture) -> Figure:
     crowd = max(picture.forecast.size / 50, 1)
     style = {"linewidths": 1.1 / crowd**0.25, "alpha": 0.8 / crowd**0.45, "zorder": 2}
     axes.add_collection(
-        LineCollection(np.stack([points[ends - 1], points[ends]], 1), colors=colours[day], **style),
+        LineCollection(list(np.stack([points[ends - 1], points[ends]], 1)), colors=colours[day], **style),
         autolim=False,
     )
     angle = np.linspace(0, 2 * np.pi, 73)

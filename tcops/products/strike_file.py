@@ -104,7 +104,8 @@ def _ensembles(tracks: pd.DataFrame) -> list[Forecast]:
             inits = sorted(run.init for run in runs)
             raise UsageError(
                 f"these tracks hold {len(runs)} ensembles for {storm}; choose with --system "
-                f"({', '.join(sorted({run.system for run in runs}))}) and --init ({iso(inits[0])} to {iso(inits[-1])})"
+                f"({', '.join(sorted({run.system for run in runs}))}) "
+                f"and --init ({iso(inits[0])} to {iso(inits[-1])})"
             )
     return sorted(ensembles, key=lambda forecast: forecast.storm)
 

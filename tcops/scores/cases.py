@@ -75,7 +75,7 @@ def _strike_probabilities(
     ]
     truth = Paths.of(np.zeros(len(fixes)), *np.transpose(fixes)).until(leads[-1])
     frame = frame_around([members, truth], RADII_KM[0], GRID_DEG)
-    firsts = [first_strikes(paths, frame, RADII_KM, leads) for paths in (members, truth)]
+    firsts = [first_strikes(paths, frame, RADII_KM, leads.tolist()) for paths in (members, truth)]
     struck = firsts[0][:, 0].any(axis=0) | firsts[1][:, 0].any(axis=0)
     predicted, observed = (first[:, :, struck].cumsum(axis=0) for first in firsts)
     return predicted / size, observed

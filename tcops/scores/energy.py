@@ -29,11 +29,12 @@ def _pair_sum(x: np.ndarray, y: np.ndarray, z: np.ndarray, close: bool) -> float
 
 
 def energy_distance_km(points: np.ndarray, observed: np.ndarray) -> float:
-    """2·mean d(member, observed) − mean d(member, other member), from unit vectors. NaN members are left out."""
+    """2·mean d(member, observed) − mean d(member, other member), from unit vectors; NaN is a lost member."""
     points = points[np.isfinite(points[:, 0])]
     count = len(points)
     to_observed = 2 * float(arc_km(points, observed).mean())
     if count < 2:
         return to_observed
     close = np.linalg.norm(points - points.mean(axis=0), axis=1).max() <= _SERIES_UP_TO
-    return to_observed - 4 * EARTH_RADIUS_KM * _pair_sum(*points.T.copy(), close) / (count * (count - 1))
+    x, y, z = points.T.copy()
+    return to_observed - 4 * EARTH_RADIUS_KM * _pair_sum(x, y, z, close) / (count * (count - 1))

@@ -177,7 +177,8 @@ def _publish(
     index_key = f"{system}/verification/scorecards.json"
     cards: dict[str, Json] = (read_json(store, index_key) or {}).get("scorecards", {})
     credits = Revision.open(store, list(cycles.values())[-1]["manifest"]).manifest["provenance"]["licences"]
-    published, made = [], {}
+    published = []
+    made: dict[str, Verification] = {}
     for name, title, members, season in _periods(cycles):
         parts = [paths[cycle] for cycle in members if cycle in paths]
         version = digest(title, [path.name for path in parts])

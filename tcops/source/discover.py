@@ -36,7 +36,7 @@ def _format(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(256)
     if is_netcdf(path):
-        # The NetCDF library reads what is missing from a cut classic file as zeros; SciPy's reader refuses it.
+        # The NetCDF library reads the missing end of a cut classic file as zeros. SciPy refuses it.
         return "scipy" if head[:4] in (b"CDF\x01", b"CDF\x02") else "netcdf4"
     if head.startswith(b"PK\x03\x04"):
         return "zip"

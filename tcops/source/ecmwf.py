@@ -73,4 +73,7 @@ class Ecmwf(IndexedSource):
         return parse_index(index, run, step)
 
     def advice(self, time: datetime) -> str:
-        return "Open data has had FuXi's 13 levels only since March 2024; for runs without them use ERA5: --source era5."
+        return (
+            "Open data has had FuXi's 13 levels only since March 2024; "
+            "for runs without them use ERA5: --source era5."
+        )

@@ -100,7 +100,7 @@ def _decode(handle: int, factor: float) -> Layer:
     first, last = (get(f"longitudeOf{end}GridPointInDegrees") for end in ("First", "Last"))
     way = -1 if get("iScansNegatively") else 1
     lon = first + way * np.linspace(0, (way * (last - first)) % 360 or 360, columns)
-    lat = np.linspace(*(get(f"latitudeOf{end}GridPointInDegrees") for end in ("First", "Last")), rows)
+    lat = np.linspace(get("latitudeOfFirstGridPointInDegrees"), get("latitudeOfLastGridPointInDegrees"), rows)
     return orient(values, lat, lon)
 
 

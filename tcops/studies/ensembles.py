@@ -30,7 +30,8 @@ def make_plan(settings: Settings, library: Library, cycle: datetime, seeds: list
     entries = library.update(analysis).entries
     if len(entries) < settings.library.min_entries:
         raise MissingData(
-            f"its library has {len(entries)} entries, and library.min_entries is {settings.library.min_entries}"
+            f"its library has {len(entries)} entries, "
+            f"and library.min_entries is {settings.library.min_entries}"
         )
     return Plan(
         settings,

@@ -37,7 +37,7 @@ def _paths(forecast: Forecast) -> tuple[Paths, int]:
 
 
 def map_distances(large: pd.DataFrame, small: dict[str, pd.DataFrame], hours: int) -> pd.DataFrame:
-    """RMS distance of 50-member strike maps from the large ensemble's, as a share of counted `random` members'.
+    """RMS distances of 50-member strike maps from the large ensemble's; counted `random` members' is 1.
 
     The large ensemble's first 50 members are left out of its map, so that it is independent.
     """

@@ -17,7 +17,7 @@ _EVERY = 4 * CYCLE
 
 
 def _starts(history: pd.DataFrame, min_wind_ms: float) -> Sequence[datetime]:
-    """Every two days, from the first cycle at gale force until the last that is so before the last landfall."""
+    """Every two days while at gale force, from the first such cycle until the last landfall."""
     hours = (history.time - history.time.iloc[0]) / HOUR
     # Each segment is a path of its own, so that every landfall is found.
     ends = [k for pair in zip(range(len(history) - 1), range(1, len(history)), strict=True) for k in pair]

@@ -14,7 +14,7 @@ from tcops.studies.study import Arrays, Study, long_table
 
 
 def zonal_spectrum(winds: np.ndarray, grid: Grid) -> np.ndarray:
-    """Kinetic energy by zonal wavenumber over 0-70°N, from [..., (u, v), rows, columns]. It sums to the mean."""
+    """Mean kinetic energy over 0-70°N by zonal wavenumber, from [..., (u, v), rows, columns]."""
     band = (grid.lat >= 0) & (grid.lat <= 70)
     power = (np.abs(np.fft.rfft(winds[..., band, :], norm="forward")) ** 2).sum(axis=-3) / 2
     power[..., 1 : (grid.columns + 1) // 2] *= 2
@@ -63,7 +63,7 @@ def _figure(study: Study, leads: range, energy: np.ndarray, maps: np.ndarray) ->
 
 def run(study: Study) -> str:
     leads = range(0, study.settings.forecast.hours + 1, min(24, study.settings.forecast.hours))
-    total, count = np.zeros(()), 0
+    total, count = np.zeros(1), 0
     for last in study.results(
         "spectra", None, partial(_compute, leads=leads, seed=study.settings.ensemble.seed)
     ):

@@ -35,7 +35,7 @@ class Study:
     def results(
         self, name: str, parameters: object, compute: Callable[[Library, datetime], Arrays]
     ) -> Iterator[Arrays]:
-        """One cycle's arrays at a time, from `out/parts` if they are there. Cycles without data are passed."""
+        """Each cycle's arrays, from `out/parts` if they are there. Cycles without data are passed."""
         settings, progress, gaps = self.settings, Progress(name, len(self.cycles)), []
         with taking_turns(self.station):
             for cycle in self.cycles:
@@ -89,7 +89,8 @@ class Study:
         write_bytes(self.out / f"{name}.csv", tables.to_csv(table.assign(study_of=self.label)))
         if figure:
             figure.suptitle(
-                f"{name.capitalize()}: {self.label}, {iso(self.cycles[0])[:13]} to {iso(self.cycles[-1])[:13]}"
+                f"{name.capitalize()}: {self.label}, "
+                f"{iso(self.cycles[0])[:13]} to {iso(self.cycles[-1])[:13]}"
             )
             with replacing(self.out / f"{name}.png") as scratch:
                 figure.savefig(scratch, format="png", dpi=80)

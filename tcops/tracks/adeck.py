@@ -81,9 +81,15 @@ def _aid(family: str, member: int) -> str:
 def _line(
     forecast: Forecast, aid: str, lead_h: float, lat: float, lon: float, wind: float, pressure: float
 ) -> str:
-    position = f"{round(abs(lat) * 10):3d}{'S' if lat < 0 else 'N'}, {round(abs(lon) * 10):4d}{'W' if lon < 0 else 'E'}"
+    position = (
+        f"{round(abs(lat) * 10):3d}{'S' if lat < 0 else 'N'}, "
+        f"{round(abs(lon) * 10):4d}{'W' if lon < 0 else 'E'}"
+    )
     knots, hpa = (0 if math.isnan(value) else round(value) for value in (wind / KNOT_MS, pressure))
-    head = f"{forecast.storm[:2]}, {forecast.storm[2:4]}, {forecast.init:%Y%m%d%H}, 03, {aid:>4}, {round(lead_h):3d}"
+    head = (
+        f"{forecast.storm[:2]}, {forecast.storm[2:4]}, {forecast.init:%Y%m%d%H}, "
+        f"03, {aid:>4}, {round(lead_h):3d}"
+    )
     return f"{head}, {position}, {knots:3d}, {hpa:4d}, XX,   0,    ,    0,    0,    0,    0,"
 
 

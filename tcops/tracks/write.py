@@ -57,8 +57,9 @@ def _geometry(lon: np.ndarray, lat: np.ndarray) -> dict[str, object]:
     points = np.column_stack([lon, lat]).tolist()
     if len(points) == 1:
         return {"type": "Point", "coordinates": points[0]}
-    lines, start, entry = [], 0, []
-    for k in np.flatnonzero(np.abs(np.diff(lon)) > 180):
+    lines, start = [], 0
+    entry: list[list[float]] = []
+    for k in np.flatnonzero(np.abs(np.diff(lon)) > 180).tolist():
         edge = 180.0 if lon[k] > 0 else -180.0
         crossing = round(
             lat[k] + (lat[k + 1] - lat[k]) * (edge - lon[k]) / (lon[k + 1] + 2 * edge - lon[k]), 4

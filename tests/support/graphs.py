@@ -1,4 +1,4 @@
-"""FuXi-shaped graphs whose output depends on both slots, on each channel's place and on the time embedding."""
+"""FuXi-shaped graphs whose output depends on both slots, each channel's place and the time embedding."""
 
 import numpy as np
 import onnx
@@ -27,7 +27,8 @@ def write_fuxi(folder, shape, stages=("short",), extra_input="", channels=70, dr
     size = f"{channels}, {shape[0]}, {shape[1]}"
     for stage in stages:
         model = text_graph(f"""
-            fuxi (float[1, 2, {size}] input, float[1, 12] temb{extra_input}) => (float[1, slots, {size}] output)
+            fuxi (float[1, 2, {size}] input, float[1, 12] temb{extra_input})
+            => (float[1, slots, {size}] output)
             <int64[1] first = {{0}}, int64[1] second = {{1}}, int64[5] column = {{1, 1, 70, 1, 1}},
              int64[1] drift = {{{drift}}}, int64[1] last = {{{shape[1]}}}, int64[1] axis = {{4}}> {{
                 older = Gather <axis = 1> (input, first)

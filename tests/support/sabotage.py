@@ -1,4 +1,4 @@
-"""`python sabotage.py MODULE:NAME CALL ARGUMENTS...` runs tcops, and sends it SIGKILL at that call of a function."""
+"""`python sabotage.py MODULE:NAME CALL ARGUMENTS...` runs tcops, and kills it at that call."""
 
 import os
 import pkgutil

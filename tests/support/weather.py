@@ -114,7 +114,8 @@ def tcvitals(times):
             lat, lon = position(storm, time)
             place = f"{abs(lat) * 10:03.0f}{'NS'[lat < 0]} {abs(lon) * 10:04.0f}{'EW'[lon < 0]}"
             lines.append(
-                f"NHC  {storm:<13} {time:%Y%m%d %H%M} {place} 270 097 0985 1010 0400 33 050 0100 0100 0100 0100 D\n"
+                f"NHC  {storm:<13} {time:%Y%m%d %H%M} {place} "
+                "270 097 0985 1010 0400 33 050 0100 0100 0100 0100 D\n"
             )
     return "".join(lines)
 
