@@ -191,7 +191,7 @@ class Published:
         return pd.concat([no_tracks(), *parts], ignore_index=True)
 
     def probabilities(self, storm: str | None = None) -> "xr.Dataset":
-        """Strike probability and arrival times, of one storm or of all together."""
+        """Strike probability of all storms together, or of one with its arrival times."""
         import netCDF4
         import xarray as xr
 

@@ -101,7 +101,7 @@ class _Examination:
     def disk(self) -> str:
         settings, library = self._settings, self._library
         missing = len(library.window(self._cycle)) - library.coverage(self._cycle)
-        cache = settings.http.cache_gb * (settings.source.lower() in REMOTE_SOURCES)
+        cache = settings.http.cache_gb * (settings.source in REMOTE_SOURCES)
         needed = self._state_gb * (missing / 2 + library.lag_h / CYCLE_H + 2) + cache
         return _enough(f"disk free at {settings.state}", shutil.disk_usage(settings.state).free / 1e9, needed)
 

@@ -32,10 +32,21 @@ def _listed(value: object) -> object:
     )
 
 
+def _absolute(location: str, names: tuple[str, ...] = ()) -> str:
+    """A flow's process may run in another folder. Addresses and these names are not paths."""
+    if location.lower() in names:
+        return location.lower()
+    return location if "://" in location else str(Path(location).expanduser().absolute())
+
+
+REMOTE_SOURCES = ("ecmwf", "gfs", "era5")
 Caseless = BeforeValidator(_lower)
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
-REMOTE_SOURCES = ("ecmwf", "gfs", "era5")
+LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Location = Annotated[str, Field(min_length=1), AfterValidator(_absolute)]
+SourceName = Annotated[
+    str, Field(min_length=1), AfterValidator(lambda name: _absolute(name, (*REMOTE_SOURCES, "auto", "none")))
+]
 Sampler = Literal["exact", "paired", "random", "gaussian"]
 DeviceName = Literal["auto", "cuda", "webgpu", "cpu"]
 Agency = Literal[
@@ -131,7 +142,7 @@ class VerificationSettings(Section):
     enabled: bool = True
     agency: Annotated[Agency, Caseless] = "usa"
     stages: Annotated[Literal["tropical", "all"], Caseless] = "tropical"
-    best_tracks: Texts = ()
+    best_tracks: Annotated[tuple[Location, ...], BeforeValidator(_listed)] = ()
     ibtracs_roots: Texts = (
         "https://www.ncei.noaa.gov/data/international-best-track-archive-for-climate-stewardship-ibtracs"
         "/v04r01/access/csv",
@@ -148,7 +159,7 @@ class ScheduleSettings(Section):
     wait_hours: float = Field(10, ge=0)
     finish_hours: float = Field(12, ge=0)
     stale_hours: float = Field(48, gt=0)
-    standby: str = "auto"
+    standby: SourceName = "auto"
     notify: Texts = ()
 
 
@@ -166,11 +177,11 @@ class ProductSettings(Section):
 class Settings(Section):
     model: Annotated[str, Caseless] = "fuxi"
     weights: LocalPath | None = None
-    source: str = Field("ecmwf", min_length=1)
+    source: SourceName = "ecmwf"
     storms: LocalPath | None = None
     members: int = Field(50, ge=0, le=10_000)
     device: Annotated[DeviceName, Caseless] = "auto"
-    store: str = Field("tcops-store", min_length=1)
+    store: Location = Field("tcops-store", validate_default=True)
     state: LocalPath = Field(default_factory=lambda: user_state_path("tcops"))
     simulated: bool = False
     library: LibrarySettings = LibrarySettings()
@@ -191,7 +202,7 @@ class Settings(Section):
     @property
     def offline(self) -> bool:
         """With the user's own analyses and storms, nothing is fetched."""
-        return self.source.lower() not in REMOTE_SOURCES and self.storms is not None
+        return self.source not in REMOTE_SOURCES and self.storms is not None
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -203,6 +214,7 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 
 KEYS = [key for key, _ in _flatten(Settings().model_dump())]
+_SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 
 
 def _unknown(key: str, spelled: str) -> UsageError:
@@ -223,16 +235,17 @@ def _from_environment() -> Iterator[tuple[str, str]]:
     by_variable = {key.replace(".", "_"): key for key in KEYS}
     for variable, value in os.environ.items():
         name = variable.lower().removeprefix("tcops_").replace("__", "_")
-        # Kubernetes and Docker links define TCOPS_PORT* and TCOPS_SERVICE_* for a service named tcops.
-        if (
-            not variable.upper().startswith("TCOPS_")
-            or name.startswith(("port", "service_"))
-            or name == "config"
-        ):
+        if not variable.upper().startswith("TCOPS_") or name == "config":
             continue
-        if name not in by_variable:
+        if name in by_variable:
+            yield by_variable[name], value
+        # Other programs use the prefix too, as Kubernetes does in TCOPS_PORT for a service of that name.
+        elif (
+            "__" in variable
+            or name.split("_")[0] in _SECTIONS
+            or difflib.get_close_matches(name, by_variable, cutoff=0.8)
+        ):
             raise _unknown(name, variable)
-        yield by_variable[name], value
 
 
 def load_settings(config: Path | None = None, assignments: Sequence[str] = (), **options: object) -> Settings:

@@ -115,7 +115,10 @@ class Mirrors:
             wait=lambda state: max(asked_s(state), backoff(state)),
             reraise=True,
         )
-        base = httpx.URL(root)
+        try:
+            base = httpx.URL(root)
+        except httpx.InvalidURL as error:
+            raise UsageError(f"{redact(root)} is not an address: {error}") from None
         return retrying(partial(self._request, base.copy_with(path=f"{base.path.rstrip('/')}/{key}"), span))
 
     def _request(self, url: httpx.URL, span: tuple[int, int | None] | None) -> bytes:

@@ -53,6 +53,7 @@ def test_a_table_without_rows_can_be_written(tracks, tmp_path, name):
         ("X,A,2026-09-01,1,6,10,20\nX,A,2026-09-01,1,6,11,20", "two positions"),
         ("X,A,2026-09-01,1.5,6,10,20", "not a whole number"),
         ("X,A,2026-09-01,1,-6,10,20", "lead_h '-6' is outside"),
+        ("X,A,2026-09-01,2.000,6,10,20", "thousands separator"),
         ("X,,2026-09-01,1,6,10,20", "storm '' is missing"),
     ],
 )

@@ -35,6 +35,15 @@ def test_settings_pass_whole_through_the_environment():
     assert load_settings() != settings
 
 
+def test_paths_are_fixed_when_read_for_a_flow_may_run_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = load_settings(None, ["schedule.standby=GFS"], source="in/*.nc", storms="v")
+    assert [settings.store, settings.source, str(settings.storms)] == [
+        str(tmp_path / name) for name in ("tcops-store", "in/*.nc", "v")
+    ]
+    assert settings.schedule.standby == "gfs"
+
+
 def test_an_unknown_key_is_an_error_wherever_it_comes_from(tmp_path, monkeypatch):
     (tmp_path / "c.toml").write_text("[library]\nwindow_day = 3\n")
     with pytest.raises(UsageError, match=r"did you mean library\.window_days"):

@@ -28,7 +28,7 @@ def _refuse_early(settings: Settings, lasting: bool) -> None:
     """Prefect takes seconds to start, so what is plainly wrong is said first."""
     check_model(settings)
     open_store(settings.store)
-    local = Path(settings.source) if settings.source.lower() not in REMOTE_SOURCES else None
+    local = Path(settings.source) if settings.source not in REMOTE_SOURCES else None
     # On a schedule, the files may have yet to come.
     for path in filter(None, [settings.products.places, *(() if lasting else (local, settings.storms))]):
         matches(path)

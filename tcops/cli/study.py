@@ -150,7 +150,7 @@ def cases(
     out: Annotated[Path, Option(metavar="FILE", help="A CSV of starts, for --storms.")],
     start: Time = "2021-07-01",
     end: Time = "2023-11-01",
-    landfall_kt: Annotated[float, Option(help="The least wind at landfall.")] = 64,
+    landfall_kt: Annotated[float, Option(help="The least wind at landfall.")] = 34,
 ) -> None:
     """Pick the paper's cases: landfalling western Pacific and Atlantic storms, July to October."""
     from tcops import tables

@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 def standby_settings(settings: Settings) -> Settings | None:
     """By default GFS stands behind ECMWF, and nothing behind any other source."""
     name = settings.schedule.standby
-    if name.lower() == "auto":
-        name = "gfs" if settings.source.lower() == "ecmwf" else "none"
-    return None if name.lower() == "none" else settings.model_copy(update={"source": name})
+    if name == "auto":
+        name = "gfs" if settings.source == "ecmwf" else "none"
+    return None if name == "none" else settings.model_copy(update={"source": name})
 
 
 def is_stale(cycle: datetime, settings: Settings) -> bool:

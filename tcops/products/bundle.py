@@ -60,9 +60,9 @@ class StormForecast:
 
 
 def _write_strike(
-    folder: Path, name: str, strike: StrikeMaps, facts: dict[str, str], smooth: np.ndarray | None = None
+    folder: Path, name: str, strike: StrikeMaps, facts: dict[str, str], **more: np.ndarray
 ) -> None:
-    strike.write(folder / f"{name}.nc", facts, smooth)
+    strike.write(folder / f"{name}.nc", facts, **more)
     (folder / f"{name}.geojson").write_bytes(contours.to_geojson(strike, facts))
 
 
@@ -96,7 +96,7 @@ def write_storm(
     )
     assessed = None
     if picture.strike:
-        _write_strike(folder, "strike", picture.strike, facts, picture.smooth)
+        _write_strike(folder, "strike", picture.strike, facts, **picture.further_maps)
         maps.strike_map(picture).savefig(
             folder / "strike.png", metadata=metadata, pil_kwargs={"compress_level": 3}
         )

@@ -10,7 +10,7 @@ import shapely
 from tcops.products.about import about_tracks
 from tcops.products.land import land_within, landfalls
 from tcops.products.smooth import can_dress, dress
-from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around
+from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, arrival_hours, frame_around
 from tcops.products.strike_file import StrikeMaps
 from tcops.tracks.ensemble import CIRCLES
 from tcops.tracks.forecasts import Forecast
@@ -61,13 +61,15 @@ class Picture:
         )
 
     @property
-    def smooth(self) -> np.ndarray | None:
-        """Like `strike.probability`, from dressed members."""
-        return (
-            StrikeMaps.of(*dress(self.forecast.ensemble), self.hours, self.frame).probability
-            if can_dress(self.forecast)
-            else None
-        )
+    def further_maps(self) -> dict[str, np.ndarray]:
+        """What `strike.nc` holds beside the counted probabilities."""
+        earliest, median = arrival_hours(self.paths, self.frame, self.hours, (0.1, 0.5))
+        maps = {"arrival_earliest_h": earliest, "arrival_median_h": median}
+        if can_dress(self.forecast):
+            maps["smooth_strike_probability"] = StrikeMaps.of(
+                *dress(self.forecast.ensemble), self.hours, self.frame
+            ).probability
+        return maps
 
     @cached_property
     def landfalls(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 from tcops.errors import InputError, UsageError
 from tcops.netcdf import Variable, write_netcdf
 from tcops.products.about import about_tracks
-from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, arrival_hours, frame_around, strike_counts
+from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around, strike_counts
 from tcops.times import iso
 from tcops.tracks.forecasts import Forecast, forecasts
 
@@ -75,20 +75,22 @@ class StrikeMaps:
             (strike_counts(paths, frame, RADII_KM, windows) / members).astype("f4"),
         )
 
-    def write(self, path: Path, about: Mapping[str, str], smooth: np.ndarray | None = None) -> None:
-        earliest, median = arrival_hours(self.paths, self.frame, self.windows[-1], (0.1, 0.5))
+    def write(self, path: Path, about: Mapping[str, str], **more: np.ndarray) -> None:
+        """`more` holds further maps, or sets of maps like `probability`."""
+        axes = ("radius", "window", "lat", "lon")
         contents: Contents = {
             "radius": (("radius",), RADII_KM),
             "window": (("window",), self.windows),
             "members": ((), self.members),
             "members_tracked": ((), len(np.unique(self.paths.member))),
-            "strike_probability": (("radius", "window", "lat", "lon"), self.probability),
-            "arrival_earliest_h": (("lat", "lon"), earliest),
-            "arrival_median_h": (("lat", "lon"), median),
+            "strike_probability": (axes, self.probability),
         }
-        if smooth is not None:
-            contents["smooth_strike_probability"] = contents["strike_probability"][0], smooth
-        _write(path, self.frame, contents, about)
+        _write(
+            path,
+            self.frame,
+            contents | {name: (axes[-maps.ndim :], maps) for name, maps in more.items()},
+            about,
+        )
 
 
 def _ensembles(tracks: pd.DataFrame) -> list[Forecast]:

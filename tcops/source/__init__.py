@@ -5,7 +5,7 @@ from tcops.source.base import Source
 
 
 def open_source(settings: Settings) -> Source:
-    name = settings.source.lower()
+    name = settings.source
     if name == "ecmwf":
         from tcops.source.ecmwf import Ecmwf
 

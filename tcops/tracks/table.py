@@ -67,6 +67,10 @@ def from_frame(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _from_cells(cells: pd.DataFrame) -> pd.DataFrame:
+    for name in ("member", "members", "mslp_hpa"):
+        if cells[name].dtype.kind == "O":
+            grouped = cells[name].str.fullmatch(r"[1-9]\d?[.,]\d{3}")
+            tables.refuse(cells[name], grouped, "may have a thousands separator; write it without")
     table = pd.DataFrame(
         {name: tables.numbers(cells[name], required=name in KEY) for name in ("member", "lead_h", *OPTIONAL)}
     )

@@ -1,4 +1,4 @@
-"""FuXi-shaped graphs whose output depends on both slots, each channel's place and the time embedding."""
+"""Small graphs shaped like the real ones, whose output depends on each part of their contract."""
 
 import numpy as np
 import onnx
@@ -20,6 +20,26 @@ def reference_step(state, temb, stage="short"):
     weights, (older, newer) = constants(stage), state
     ahead = newer + weights["memory"][0, 0] * (newer - np.roll(older, -1, axis=-1))
     return np.stack([newer, np.roll(ahead, -1, axis=-1) + (temb @ weights["forcing"]).reshape(70, 1, 1)])
+
+
+def write_pangu(folder, shape):
+    """Each graph moves the weather west by its own hours, and warms it by an amount that tells them apart."""
+    folder.mkdir(exist_ok=True)
+    upper, surface = (f"float[{leading}, {shape[0]}, {shape[1]}]" for leading in ("5, 13", "4"))
+    for hours, warming in ((6, 0.1), (24, 1.0)):
+        model = text_graph(f"""
+            pangu ({upper} input, {surface} input_surface) => ({upper} output, {surface} output_surface) {{
+                moved = Gather <axis = -1> (input, west)
+                output = Add(moved, warming)
+                output_surface = Gather <axis = -1> (input_surface, west)
+            }}""")
+        arrays = {
+            "west": np.roll(np.arange(shape[1]), -hours // 6),
+            "warming": np.float32([0, 0, warming, 0, 0]).reshape(5, 1, 1, 1),
+        }
+        model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+        onnx.save(model, folder / f"pangu_weather_{hours}.onnx")
+    return folder
 
 
 def write_fuxi(folder, shape, stages=("short",), extra_input="", channels=70, drift=1):
