@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import shapely
 from support import tracks as made
+from support.needs import ROOT
 
 from tcops import api
 from tcops.errors import InputError
@@ -160,3 +161,11 @@ def test_cxml_keeps_apart_systems_that_share_a_number_and_signs_by_unit(data):
     ].tolist() == [24, 4.5, 87.8, 1005, 11.8]
     assert (tracks[tracks.storm.str.startswith("SH")].lat < 0).all()
     assert (tracks[tracks.storm.str.startswith("EP")].lon < 0).any()
+
+
+def test_the_manuals_notebook_example_runs(demo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tcops-demo").symlink_to(demo)
+    exec((ROOT / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
+    assert float(capsys.readouterr().out) == 1
+    assert {"strike.png", "tracks.geojson"} <= {path.name for path in tmp_path.iterdir()}

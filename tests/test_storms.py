@@ -124,6 +124,7 @@ def test_an_unreadable_position_loses_that_storm_aloud_and_no_other():
 def test_a_best_track_start_is_hindsight_and_a_stale_file_is_not_a_quiet_day(small, data, tmp_path):
     listed = storm_list(small(storms=data / "best-tracks/atcf/bal092021.dat"), datetime(2021, 8, 29))
     assert ([storm.name for storm in listed.storms], listed.hindsight) == (["IDA"], True)
+    assert storm_list(small(storms=data / "best-tracks/atcf/bal092021.dat"), datetime(2021, 7, 1)).hindsight
     (tmp_path / "v").write_text(vitals("09L", "2026-09-10", 20, -50))
     stale, quiet = (storm_list(small(storms=tmp_path / "v"), datetime(2026, 9, day, 12)) for day in (10, 20))
     assert (len(stale.faults), quiet.faults, quiet.storms) == (1, [], [])

@@ -82,6 +82,19 @@ def test_a_storm_is_followed_across_both_seams_at_any_step(fields, lat, lon, eas
     assert endings.reason.item() == "reached the end"
 
 
+@pytest.mark.parametrize(
+    "grid", [Grid.whole_globe(3, 4), Grid.whole_globe(19, 36), Grid.whole_globe(181, 360), box(0, 0, 0.5)]
+)
+def test_noise_at_the_poles_and_on_tiny_grids_gives_valid_positions_or_none(grid):
+    rng = np.random.default_rng(0)
+    scenes = [
+        Snapshot(grid, ALL, np.float32(rng.normal(0, 300, (1, len(ALL), *grid.shape)))) for _ in range(4)
+    ]
+    found, endings = follow([(90, 0), (-89, 100), (0, 0), (45, 180)], scenes)
+    assert len(endings) == 4
+    assert (found.lat.abs() <= 90).all()
+
+
 def test_intensity_is_reported_where_the_fields_allow():
     grid = box(20, 130)
     full, winds = (follow([(20, 130)], [scene(grid, fields, [(20, 130)])])[0] for fields in (ALL, WINDS))

@@ -83,7 +83,7 @@ def active_storms(fixes: pd.DataFrame, time: datetime, origin: str) -> StormList
 
 def confirm_quiet(fixes: pd.DataFrame, time: datetime, origin: str) -> None:
     """Raise if a list without a storm at `time` shows that it has a gap there, or has gone stale."""
-    near = identify(fixes[fixes.time.between(time - _DAY, time + _DAY)])
+    near = identify(fixes[fixes.time.between(time - _DAY, time + _DAY, "left")])
     for _, history in near[~near.invest].groupby("key"):
         last = history.iloc[-1]
         stops_in_a_gale = last.vmax_ms >= _GALE_MS and last.tropical and fixes.time.max() < time

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import pandas as pd
 
@@ -87,18 +89,33 @@ def recent_fixes(settings: Settings, cycle: datetime) -> pd.DataFrame:
     return identify(fixes[(fixes.time >= cycle - HISTORY) & ((fixes.time <= cycle) | newer)])
 
 
+def _unavailable(error: StormListUnavailable) -> StormList:
+    return StormList([], "", faults=[f"storm list unavailable: {error}"])
+
+
+def _from_file(path: Path, agency: str, cycle: datetime) -> StormList:
+    fixes = read_starts(path, agency)
+    listed = active_storms(fixes, cycle, path.name)
+    if listed.storms or fixes.empty:
+        return listed
+    log.warning(
+        "%s has no fix for %s; it runs from %s to %s",
+        path,
+        *map(iso, (cycle, fixes.time.min(), fixes.time.max())),
+    )
+    try:
+        confirm_quiet(fixes, cycle, path.name)
+    except StormListUnavailable as error:
+        listed = _unavailable(error)
+    # A best track's quiet days belong to the same system as its other days.
+    return replace(listed, hindsight=bool((fixes.quality != ADVISORY).any()))
+
+
 def storm_list(settings: Settings, cycle: datetime) -> StormList:
     """An unavailable list comes back with no storms and a fault; a quiet day with neither."""
+    if settings.storms:
+        return _from_file(settings.storms, settings.verification.agency, cycle)
     try:
-        if settings.storms is None:
-            return _from_feeds(settings, cycle)
-        fixes = read_starts(settings.storms, settings.verification.agency)
-        listed = active_storms(fixes, cycle, settings.storms.name)
-        if not listed.storms:
-            confirm_quiet(fixes, cycle, settings.storms.name)
-            if len(fixes):
-                span = iso(fixes.time.min()), iso(fixes.time.max())
-                log.warning("%s has no fix for %s; it runs from %s to %s", settings.storms, iso(cycle), *span)
-        return listed
+        return _from_feeds(settings, cycle)
     except StormListUnavailable as error:
-        return StormList([], "", faults=[f"storm list unavailable: {error}"])
+        return _unavailable(error)

@@ -87,7 +87,7 @@ def serve(
     """Run every cycle on schedule, with Prefect's UI."""
     from tcops.cli.orchestration import lasting_server, orchestrated
 
-    with orchestrated(settings, lasting=True), lasting_server(host, port):
+    with orchestrated(settings, lasting=True), lasting_server(host, port, settings.state):
         from tcops.flows.serve import serve_deployments
 
         serve_deployments(settings, name)

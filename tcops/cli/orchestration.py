@@ -72,7 +72,7 @@ def _wait_until_up(server: subprocess.Popen, api: str) -> None:
 
 
 @contextmanager
-def lasting_server(host: str, port: int) -> Iterator[None]:
+def lasting_server(host: str, port: int, state: Path) -> Iterator[None]:
     """Start a server with its UI, unless PREFECT_API_URL names one to join."""
     if api := os.environ.get("PREFECT_API_URL"):
         log.info("Joining the Prefect server at %s", redact(api))
@@ -88,6 +88,7 @@ def lasting_server(host: str, port: int) -> Iterator[None]:
     address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
     # A relative address lets the UI work under any name by which the host is reached.
     own = {"PREFECT_UI_API_URL": "/api", "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
+    own["PREFECT_UI_STATIC_DIRECTORY"] = str(state / "ui")  # the installation may be read-only
     # By default it would answer any web page that is open in the operator's browser.
     own["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = address
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", host, "--port", str(port)]

@@ -65,7 +65,14 @@ def samples(cases: pd.DataFrame, chosen: Sequence[str] = (), reference: str | No
             ]
             groups = [own + [EXTRAPOLATION] * (EXTRAPOLATION in chosen)] if own else []
         else:
-            groups = _groups([s for s in ranked if _family(s) == family], held, set(number[cases.lead_h > 0]))
+            own, beyond_start = [s for s in ranked if _family(s) == family], set(number[cases.lead_h > 0])
+            # Among a deck's many aids, the ensembles are compared with the official forecast alone.
+            first = [
+                s for s in own if len(own) <= _MOST_SYSTEMS or is_ensemble[s] or s in (reference, *_PREFERRED)
+            ]
+            groups = _groups(first, held, beyond_start) + _groups(
+                [s for s in own if s not in first], held, beyond_start
+            )
         for index, group in enumerate(groups, 1):
             common = set.intersection(*(held[system] for system in group))
             rows = cases[cases.system.isin(group) & number.isin(common)]
