@@ -216,7 +216,7 @@ def test_our_gefs_mean_agrees_with_the_published_one_which_is_of_members_1_to_20
     both = ours.merge(decks[decks.system == "AEMN"], on=["storm", "init", "lead_h"])
     apart = distance_km(both.lat_x, both.lon_x, both.lat_y, both.lon_y)
     assert np.median(apart) < 6
-    assert apart[both.present == 20].max() < 10  # decks round to 0.1°
+    assert apart[both.present == 20].max() < 15  # members and mean are each rounded to 0.1°
 
 
 def test_the_command_verifies_real_ensembles_and_writes_a_self_contained_report(data, cli, tmp_path):

@@ -249,14 +249,14 @@ def test_real_snapshots_are_found_from_ibtracs(data):
 
 
 def test_the_command_tracks_weak_southern_storms_in_global_gfs(data, cli, tmp_path):
-    advisories = data / "best-tracks/ibtracs/IBTrACS.2018-2021mar.v04r00.nc"
+    advisories = data / "best-tracks/ibtracs/IBTrACS.2021-2024sep.v04r01.nc"
     output = cli("track", data / "fields/gfs-eloise", "--storms", advisories, "--out", tmp_path / "t.csv")
-    tracks, fixes = pd.read_csv(tmp_path / "t.csv"), read_fixes(advisories, "merged")
+    tracks, fixes = pd.read_csv(tmp_path / "t.csv"), read_fixes(advisories)
     start = tracks[tracks.lead_h == 0].merge(fixes[fixes.time == "2021-01-21"], on="storm")
     assert len(start) == 3
     assert distance_km(start.lat_x, start.lon_x, start.lat_y, start.lon_y).max() < 80
-    assert tracks.lead_h.tolist() == [0, 5] * 3
-    assert output.count("tracked to 5 h (reached the end)") == 3
+    assert tracks.lead_h.tolist() == [0, 5] * 4  # the fourth, Joshua, has no position by JTWC
+    assert output.count("tracked to 5 h (reached the end)") == 4
 
 
 def test_winds_alone_in_a_moving_box(data):
