@@ -4,21 +4,25 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import xarray as xr
 from support import stores, weather
+from support.needs import need
 from support.servers import wait_for
 from support.stores import files_of, raw_tracks
 from support.weather import T0, H
 
 from tcops import api
-from tcops.cycle import forecast, publication
+from tcops.cycle import ensemble, publication
 from tcops.cycle.backfill import backfill, cycles_between
 from tcops.cycle.forecast import Cycle, Observer
 from tcops.cycle.station import Station
+from tcops.cycle.workers import Workers
 from tcops.errors import TcopsError
 from tcops.model.fuxi import FuXi
 from tcops.sampler import Members
@@ -274,7 +278,7 @@ def test_a_storm_that_no_member_finds_is_said_so_and_its_name_stays_in_its_folde
 def test_the_first_members_are_published_early_and_a_killed_run_keeps_its_members(
     small, monkeypatch, tmp_path, forecasts_made
 ):
-    monkeypatch.setattr(forecast, "FIRST_RELEASE", 4)
+    monkeypatch.setattr(ensemble, "FIRST_RELEASE", 4)
 
     class Kill(Observer):
         def progress(self, done, total):
@@ -346,10 +350,7 @@ def test_a_backfill_gives_way_to_a_live_cycle_between_members(small):
 
 
 def test_ray_workers_give_the_tracks_of_one_process_even_if_one_is_killed(small, tmp_path, monkeypatch):
-    import psutil
-
-    from tcops.cycle.workers import Workers
-
+    need(find_spec("ray"), "the ray extra is not installed")
     alone, killed = raw_tracks(files_of(run(small(members=24, store=str(tmp_path / "alone"))))), []
 
     class Killer(Observer):
