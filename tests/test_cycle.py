@@ -310,6 +310,17 @@ def test_at_a_deadline_whole_pairs_are_published_and_a_changed_plan_starts_afres
     assert len(forecasts_made) == 7
 
 
+def test_memory_does_not_grow_with_the_members(small):
+    resident = []
+
+    class Gauge(Observer):
+        def progress(self, done, total):
+            resident.append(psutil.Process().memory_info().rss)
+
+    run(small("forecast.hours=120", members=50), observer=Gauge())
+    assert resident[-1] - resident[5] < 200e6
+
+
 def test_after_an_outage_of_three_days_the_library_is_full(small):
     run(small(members=0))
     manifest = run(small(), T0 + 84 * H).revision.manifest

@@ -47,16 +47,17 @@ def _webgpu_adapter() -> object:
 
 
 class Session:
-    """A graph on a device. `frugal` selects the memory settings that FuXi's authors use."""
+    """A graph on a device. `frugal` selects the memory settings that FuXi's authors use on a GPU."""
 
     def __init__(self, graph: Path | onnx.ModelProto, device: str, *, frugal: bool = False) -> None:
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         # Idle threads would otherwise spin on the cores that the tracker and other graphs need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        if frugal:
+        # On a CPU the pool stays: without it, a long run's aligned blocks fragment the heap by gigabytes.
+        if frugal and device != "cpu":
             options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
-            options.intra_op_num_threads = 0 if device == "cpu" else 1
+            options.intra_op_num_threads = 1
         providers: list[object] | None = [_PROVIDERS["cpu"]]
         if device == "cuda":
             # TF32 has too few digits for a spectral transform.
