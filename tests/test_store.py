@@ -36,6 +36,7 @@ def manifest(cycle):
         "cycle": f"2026-09-{cycle}:00:00Z",
         "status": "complete",
         "published": "",
+        "hours": 120,
         "storms": [],
     }
 
@@ -137,7 +138,7 @@ def test_after_kill_9_at_each_stage_readers_see_whole_cycles_and_the_tracks_are_
         ("tcops.cycle.journal:Journal.add", 4, 1),
         ("tcops.store.s3:S3Store.write", 1, 1),  # after the files, before the manifest
         ("tcops.store.revisions.announce", 1, 2),
-        ("tcops.scores.running._publish", 1, 2),
+        ("tcops.scores.running.publish_scorecards", 1, 2),
     ]
     for target, call, revisions in stages:
         process = start(settings, prefect, target, call)

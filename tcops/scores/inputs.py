@@ -26,8 +26,11 @@ _BASELINE_DUE = timedelta(days=3)
 
 
 def _ibtracs(settings: Settings) -> list[Path]:
-    """The copy in the state folder, renewed daily. While the service fails, the old copy serves."""
-    path, wanted = settings.state / "ibtracs.csv", settings.verification
+    """The copies in the state folder, the newest last.
+
+    This year's is renewed daily. Earlier years' stay, since old storms drop off the service's list.
+    """
+    path, wanted = settings.state / "ibtracs" / f"{now().year}.csv", settings.verification
 
     def check(body: bytes) -> bytes:
         if parse_fixes(body, wanted.ibtracs_key, wanted.agency).empty:
@@ -39,7 +42,7 @@ def _ibtracs(settings: Settings) -> list[Path]:
             write_bytes(path, Mirrors(wanted.ibtracs_roots, settings.http).fetch([wanted.ibtracs_key], check))
         except (NotPublished, ServiceFailure) as error:
             log.warning("IBTrACS could not be renewed: %s", error)
-    return [path] * path.exists()
+    return sorted(path.parent.glob("*.csv"))
 
 
 def gather_truth(settings: Settings, cycles: dict[str, Json]) -> pd.DataFrame:

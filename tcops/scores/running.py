@@ -6,11 +6,8 @@ revision, the baseline and the observed positions. So only what has changed is s
 
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from pathlib import Path
+from datetime import datetime
 
 import pandas as pd
 from filelock import FileLock
@@ -18,18 +15,16 @@ from filelock import FileLock
 from tcops import __version__
 from tcops.advisories.fixes import make_fixes
 from tcops.advisories.identity import identify
-from tcops.atcf import ID
 from tcops.errors import InputError
 from tcops.files import digest, write_bytes
 from tcops.scores.cases import Scores, score
 from tcops.scores.inputs import baseline_key, fetch_baselines, gather_truth
-from tcops.scores.report import Verification
+from tcops.scores.scorecards import publish_scorecards
 from tcops.scores.truth import observed_between
 from tcops.settings import Settings
-from tcops.source.ecmwf import CREDIT
 from tcops.store.base import Store
-from tcops.store.revisions import Json, Revision, cycle_index, read_json, versioned
-from tcops.times import HOUR, iso, label, now, parse_time
+from tcops.store.revisions import Revision, cycle_index
+from tcops.times import HOUR, label, parse_time
 from tcops.tracks.anchor import anchor
 from tcops.tracks.bufr import ENSEMBLE, read_bufr
 from tcops.tracks.forecasts import forecasts
@@ -39,8 +34,6 @@ from tcops.tracks.table import make_tracks, no_tracks
 
 log = logging.getLogger(__name__)
 _FORMAT = 1
-_LONGEST = 360 * HOUR
-_RECENT = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -51,8 +44,10 @@ class Update:
     """Those that were published anew."""
 
 
-def _truth_digest(observed: Observed, cycle: datetime) -> str:
-    near = [(s.storm, *fix[:3], *fix[4:]) for s, fix in observed.between(cycle - 24 * HOUR, cycle + _LONGEST)]
+def _truth_digest(observed: Observed, cycle: datetime, hours: int) -> str:
+    near = [
+        (s.storm, *fix[:3], *fix[4:]) for s, fix in observed.between(cycle - 24 * HOUR, cycle + hours * HOUR)
+    ]
     return digest(near)
 
 
@@ -93,43 +88,6 @@ def _rows(scores: Scores) -> dict[str, list]:
     }
 
 
-def _season(storm: str, init: datetime) -> int:
-    return int(match[3]) if (match := ID.match(storm)) else init.year
-
-
-def _periods(cycles: dict[str, Json]) -> Iterator[tuple[str, str, list[str], int | None]]:
-    """Each scorecard's name, title, cycles and season."""
-    times = {cycle: parse_time(cycle) for cycle in cycles}
-    newest = max(times.values())
-    yield (
-        "30-days",
-        f"the 30 days to {newest:%Y-%m-%d %H} UTC",
-        [c for c in cycles if times[c] > newest - _RECENT],
-        None,
-    )
-    seasons = {
-        cycle: {_season(storm["storm"], times[cycle]) for storm in cycles[cycle]["storms"]}
-        for cycle in cycles
-    }
-    for year in sorted(set().union(*seasons.values())):
-        yield (
-            f"season-{year}",
-            f"the {year} season",
-            [cycle for cycle in cycles if year in seasons[cycle]],
-            year,
-        )
-
-
-def _load(paths: list[Path], season: int | None) -> dict[str, list]:
-    rows: dict[str, list] = defaultdict(list)
-    for path in paths:
-        for name, kept in json.loads(path.read_bytes()).items():
-            rows[name] += [
-                row for row in kept if season in (None, _season(row[1], datetime.fromisoformat(row[2])))
-            ]
-    return rows
-
-
 def update_scores(settings: Settings, store: Store, system: str) -> Update:
     """Safe to repeat, and to kill at any point."""
     cycles = cycle_index(store, system)
@@ -145,16 +103,9 @@ def update_scores(settings: Settings, store: Store, system: str) -> Update:
         baselines = fetch_baselines(settings, store, times) if wants_baseline else set()
         paths, scored = {}, []
         for time, (cycle, summary) in zip(times, stormy.items(), strict=True):
-            inputs = (
-                summary["manifest"],
-                summary["published"],
-                time in baselines,
-                _truth_digest(observed, time),
-            )
-            path = (
-                folder
-                / f"{label(time)}-{digest(_FORMAT, __version__, settings.verification.stages, *inputs)}.json"
-            )
+            inputs = summary, time in baselines, _truth_digest(observed, time, summary["hours"])
+            version = digest(_FORMAT, __version__, settings.verification.stages, *inputs)
+            path = folder / f"{label(time)}-{version}.json"
             if not path.exists():
                 try:
                     scores = _score_cycle(
@@ -168,40 +119,4 @@ def update_scores(settings: Settings, store: Store, system: str) -> Update:
             paths[cycle] = path
         for stale in set(folder.glob("*.json")) - set(paths.values()):
             stale.unlink()
-        return Update(scored, _publish(store, system, cycles, paths, bool(baselines)))
-
-
-def _publish(
-    store: Store, system: str, cycles: dict[str, Json], paths: dict[str, Path], has_baseline: bool
-) -> list[str]:
-    index_key = f"{system}/verification/scorecards.json"
-    cards: dict[str, Json] = (read_json(store, index_key) or {}).get("scorecards", {})
-    credits = Revision.open(store, list(cycles.values())[-1]["manifest"]).manifest["provenance"]["licences"]
-    published = []
-    made: dict[str, Verification] = {}
-    for name, title, members, season in _periods(cycles):
-        parts = [paths[cycle] for cycle in members if cycle in paths]
-        version = digest(title, [path.name for path in parts])
-        if cards.get(name, {}).get("version") == version:
-            continue
-        rows = _load(parts, season)
-        # Early in a season the two scorecards hold the same cases, and share their figures.
-        verification = made.setdefault(digest(rows), Verification(Scores.of(rows)))
-        files = verification.files(
-            f"{system}: {title}", list(dict.fromkeys([*credits, *[CREDIT] * has_baseline]))
-        )
-        for file, data in files.items():
-            store.write(f"{system}/verification/{name}/{file}", data)
-        own = verification.scores.cases.query("system == @system")
-        counts = {"cases": len(own), "truth": own.truth.value_counts().to_dict()}
-        cards[name] = {
-            "title": title,
-            "version": version,
-            "updated": iso(now()),
-            "files": sorted(files),
-            **counts,
-        }
-        published.append(name)
-    if published:
-        store.write(index_key, versioned({"scorecards": cards}))
-    return published
+        return Update(scored, publish_scorecards(store, system, cycles, paths, bool(baselines)))

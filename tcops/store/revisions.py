@@ -93,7 +93,7 @@ def _summary(revision: Revision) -> Json:
     ]
     return {
         "manifest": revision.key,
-        **{key: manifest[key] for key in ("cycle", "revision", "status", "published")},
+        **{key: manifest[key] for key in ("cycle", "revision", "status", "published", "hours")},
         "storms": storms,
     }
 
