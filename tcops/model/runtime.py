@@ -53,7 +53,7 @@ class Session:
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         # Idle threads would otherwise spin on the cores that the tracker and other graphs need.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # On a CPU the pool stays: without it, a long run's aligned blocks fragment the heap by gigabytes.
         if frugal and device != "cpu":
             options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
