@@ -37,7 +37,7 @@ def kept_fixes(settings: Settings, since: datetime, until: datetime) -> pd.DataF
     paths = sorted((settings.state / "advisories").glob("*.tcvitals"))
     years = {str(year) for year in range(since.year, until.year + 1)}
     wanted = [path for path in paths if path.stem in years or label(since) <= path.stem <= label(until)]
-    return pd.concat([make_fixes(), *(read_fixes(path) for path in wanted)]).assign(origin="TCVitals")
+    return pd.concat([make_fixes(), *(read_fixes(path) for path in wanted)])
 
 
 def _from_feeds(settings: Settings, cycle: datetime) -> StormList:

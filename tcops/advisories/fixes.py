@@ -24,7 +24,6 @@ _COLUMNS: dict[str, tuple[Any, object]] = {
     "north_ms": (float, np.nan),
     "tropical": (bool, True),  # or subtropical, or of unknown stage
     "quality": ("str", ADVISORY),
-    "origin": ("str", ""),
 }
 NOT_TROPICAL = ["DB", "DS", "ET", "EX", "LO", "WV", "PT", "MD"]
 

@@ -106,5 +106,5 @@ def read_fixes(location: Path, agency: str = "usa") -> pd.DataFrame:
                 if is_netcdf(path)
                 else parse_fixes(read_bytes(path), path.name, agency)
             )
-        tables.append(fixes.assign(origin=path.name))
+        tables.append(fixes)
     return pd.concat(tables, ignore_index=True)

@@ -116,7 +116,8 @@ def demo(store: Annotated[str, Option(metavar="URI", help="Where to publish.")] 
 
     with TemporaryDirectory(prefix="tcops-demo-") as folder:
         season = Season(Path(folder), store)
-        with orchestrated(season.settings, prepare=season.simulate):
+        season.simulate()
+        with orchestrated(season.settings):
             from tcops.flows.cycle import forecast_cycle
 
             for cycle, members in season.cycles():

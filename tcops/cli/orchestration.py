@@ -35,11 +35,8 @@ def _refuse_early(settings: Settings, lasting: bool) -> None:
 
 
 @contextmanager
-def orchestrated(
-    settings: Settings, *, lasting: bool = False, prepare: Callable[[], None] = lambda: None
-) -> Iterator[None]:
+def orchestrated(settings: Settings, *, lasting: bool = False) -> Iterator[None]:
     """Import flows only inside this block: Prefect reads its environment once, as it is imported."""
-    prepare()
     _refuse_early(settings, lasting)
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "tcops")
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")

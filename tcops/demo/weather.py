@@ -6,7 +6,6 @@ from datetime import datetime
 
 import numpy as np
 
-from tcops.fields import Field
 from tcops.grid import Grid, Snapshot
 from tcops.model.barotropic import Barotropic
 from tcops.model.barotropic_graphs import Dynamics
@@ -15,7 +14,6 @@ from tcops.sphere import offset_km
 from tcops.times import HOUR, STEP
 
 GRID = Barotropic.grid
-WINDS = (Field("u", 500), Field("v", 500))
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def simulate(
     start: datetime, end: datetime, births: Mapping[datetime, Sequence[Vortex]], seed: int
 ) -> Iterator[tuple[datetime, Snapshot]]:
     """The truth every 6 h: trade winds, two jets and eddies, at T107."""
-    model = Barotropic(WINDS, "cpu", Dynamics(truncation=107, substeps=6))
+    model = Barotropic(Barotropic.fields, "cpu", Dynamics(truncation=107, substeps=6))
     lat = np.abs(GRID.lat)[:, None]
     winds = eddies(np.random.default_rng(seed), 2.5, range(5, 16))
     winds[0] += 16 * np.exp(-(((lat - 45) / 14) ** 2)) - 5 * np.exp(-(((lat - 12) / 12) ** 2))

@@ -11,7 +11,7 @@ import pandas as pd
 from tcops.errors import InputError, UsageError
 from tcops.netcdf import Variable, write_netcdf
 from tcops.products.about import about_tracks
-from tcops.products.strike import GRID_DEG, RADII_KM, Frame, Paths, frame_around, strike_counts
+from tcops.products.strike import RADII_KM, Frame, Paths, frame_around, strike_counts
 from tcops.times import iso
 from tcops.tracks.forecasts import Forecast, forecasts
 
@@ -112,10 +112,8 @@ def _ensembles(tracks: pd.DataFrame) -> list[Forecast]:
     return sorted(ensembles, key=lambda forecast: forecast.storm)
 
 
-def write_maps(
-    path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float = GRID_DEG
-) -> list[str]:
-    """One map for each storm, on one grid. Returns the storms."""
+def write_maps(path: Path, tracks: pd.DataFrame, radius_km: float, hours: float, step: float) -> None:
+    """One map for each storm, on one grid."""
     ensembles = _ensembles(tracks)
     whole = [Paths.counted(forecast) for forecast in ensembles]
     paths = [part.until(hours) for part in whole]
@@ -135,4 +133,3 @@ def write_maps(
         "strike_probability": (("storm", "lat", "lon"), values),
     }
     _write(path, frame, contents, about_tracks({forecast.system for forecast in ensembles}))
-    return [forecast.storm for forecast in ensembles]

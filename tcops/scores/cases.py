@@ -19,6 +19,7 @@ from tcops.tracks.anchor import ANCHORED
 from tcops.tracks.ensemble import CIRCLES
 from tcops.tracks.forecasts import Forecast, forecasts
 from tcops.tracks.matching import Match, Observed, System
+from tcops.tracks.table import FORECAST
 
 CASE = ["storm", "init", "lead_h"]
 BRIER = [f"brier_{radius:g}km" for radius in RADII_KM]
@@ -26,16 +27,15 @@ BRIER_SMOOTH = [f"brier_smooth_{radius:g}km" for radius in RADII_KM]
 INSIDE = [f"inside_{share * 100:.0f}" for share in CIRCLES]
 CONTROL = "-control"
 _RELIABILITY_BINS, _RELIABILITY_H = 10, 120
-_HEAD = ["system", "storm", "init"]
 _COLUMNS = {
     "cases": [
-        *_HEAD,
+        *FORECAST,
         *("lead_h", "members", "error_km", "along_km", "cross_km", "spread_km", "energy_distance_km"),
         *(*BRIER, *BRIER_SMOOTH, *INSIDE, "ensemble_size", "basin", "truth", "forecast_storm"),
     ],
-    "survival": [*_HEAD, "lead_h", "surviving_share"],
-    "reliability": [*_HEAD, "bin", "points", "forecast_sum", "observed_sum"],
-    "unverified": [*_HEAD, "reason"],
+    "survival": [*FORECAST, "lead_h", "surviving_share"],
+    "reliability": [*FORECAST, "bin", "points", "forecast_sum", "observed_sum"],
+    "unverified": [*FORECAST, "reason"],
 }
 
 
