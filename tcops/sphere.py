@@ -8,16 +8,23 @@ from tcops.units import EARTH_RADIUS_KM
 KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
 
 
+def _radians(degrees: ArrayLike) -> np.ndarray:
+    return np.radians(np.asarray(degrees, float))
+
+
 def wrap_lon(lon: ArrayLike) -> np.ndarray:
     """Into -180 <= lon < 180, leaving values already there bit for bit."""
     lon = np.asarray(lon, float)
-    return np.where((lon >= -180) & (lon < 180), lon, (lon % 360 + 180) % 360 - 180)
+    outside = (lon < -180) | (lon >= 180)
+    return np.where(outside, (lon % 360 + 180) % 360 - 180, lon) if outside.any() else lon.copy()
 
 
 def unit_vectors(lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
     """Points as [..., 3] vectors."""
-    phi, lam = np.broadcast_arrays(np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float)))
-    return np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    phi, lam = _radians(lat), _radians(lon)
+    cosine, out = np.cos(phi), np.empty((*np.broadcast(phi, lam).shape, 3))
+    out[..., 0], out[..., 1], out[..., 2] = cosine * np.cos(lam), cosine * np.sin(lam), np.sin(phi)
+    return out
 
 
 def lat_lon(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,26 +42,24 @@ def distance_km(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLi
     return arc_km(unit_vectors(lat1, lon1), unit_vectors(lat2, lon2))
 
 
-def _east_north(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    lat, lon = np.asarray(lat, float), np.asarray(lon, float)
-    return unit_vectors(np.zeros_like(lat), lon + 90), unit_vectors(lat + 90, lon)
-
-
 def offset_km(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike) -> np.ndarray:
     """[..., 2] east and north parts, at the first point, of the great-circle way to the second."""
-    east, north = _east_north(lat1, lon1)
-    target = unit_vectors(lat2, lon2)
-    bearing = np.arctan2((target * east).sum(-1), (target * north).sum(-1))
-    length = arc_km(unit_vectors(lat1, lon1), target)
+    start, end, turn = _radians(lat1), _radians(lat2), _radians(lon2) - _radians(lon1)
+    sine, cosine, height, outward = np.sin(start), np.cos(start), np.sin(end), np.cos(end) * np.cos(turn)
+    east, north = np.cos(end) * np.sin(turn), cosine * height - sine * outward
+    length = EARTH_RADIUS_KM * np.arctan2(np.hypot(east, north), sine * height + cosine * outward)
+    bearing = np.arctan2(east, north)
     return np.stack([length * np.sin(bearing), length * np.cos(bearing)], axis=-1)
 
 
 def displace(lat: ArrayLike, lon: ArrayLike, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of `offset_km`: where an east and north offset leads."""
-    east, north = _east_north(lat, lon)
-    way = (offset[..., :1] * east + offset[..., 1:] * north) / EARTH_RADIUS_KM
-    angle = np.linalg.norm(way, axis=-1, keepdims=True)
-    return lat_lon(np.cos(angle) * unit_vectors(lat, lon) + np.sinc(angle / np.pi) * way)
+    east, north, start = offset[..., 0], offset[..., 1], _radians(lat)
+    angle, bearing = np.hypot(east, north) / EARTH_RADIUS_KM, np.arctan2(east, north)
+    sine, cosine, up, ahead = np.sin(start), np.cos(start), np.cos(angle), np.sin(angle) * np.cos(bearing)
+    outward, aside = cosine * up - sine * ahead, np.sin(angle) * np.sin(bearing)
+    end = np.degrees(np.arctan2(sine * up + cosine * ahead, np.hypot(outward, aside)))
+    return end, wrap_lon(np.asarray(lon, float) + np.degrees(np.arctan2(aside, outward)))
 
 
 def between(

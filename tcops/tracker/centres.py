@@ -27,6 +27,7 @@ _CHECK_KM = 278.0
 _STEERING_KM = 500.0
 _HIGH_GROUND_M = 1000.0
 _TROPICAL_COLD_K, _COLD_K = -0.5, -0.02
+_compiled = njit(cache=True, error_model="numpy")  # without a test before each division, loops use vectors
 
 
 class Geometry(NamedTuple):
@@ -38,141 +39,185 @@ class Geometry(NamedTuple):
 
 
 class _Window(NamedTuple):
-    rows: np.ndarray
-    columns: np.ndarray
+    first_row: int
+    first_column: int
+    """It may lie beyond either end of a grid that wraps."""
     lat: np.ndarray
     """Radians, as is `lon`, which runs on without a jump."""
     lon: np.ndarray
-    cell_km: float
+    sin_lat: np.ndarray
+    cos_lat: np.ndarray
 
 
-@njit(cache=True)
+@_compiled
+def _half_width(lat: float, reach: float) -> float:
+    """In longitude, of a disc about this latitude. All are radians."""
+    return math.asin(math.sin(reach) / math.cos(lat)) if abs(lat) + reach < 1.55 else 2.96
+
+
+@_compiled
 def _cut(geometry: Geometry, rows: int, columns: int, lat: float, lon: float, reach_km: float) -> _Window:
-    reach = reach_km / KM_PER_DEGREE
-    row = (geometry.north - lat) / geometry.dlat
-    half = reach / geometry.dlat
-    kept_rows = np.arange(max(math.floor(row - half), 0), min(math.ceil(row + half) + 1, rows))
+    reach = reach_km / EARTH_RADIUS_KM
+    row, half = (geometry.north - math.degrees(lat)) / geometry.dlat, math.degrees(reach) / geometry.dlat
+    top, bottom = max(math.floor(row - half), 0), min(math.ceil(row + half) + 1, rows)
     middle = (columns - 1) * geometry.dlon / 2
-    column = ((lon - geometry.west - middle + 180) % 360 - 180 + middle) / geometry.dlon
-    half = min(reach / math.cos(math.radians(min(abs(lat) + reach / 2, 85.0))), 170.0) / geometry.dlon
-    first, last = math.floor(column - half), math.ceil(column + half) + 1
-    kept = np.arange(first, last) if geometry.wraps else np.arange(max(first, 0), min(last, columns))
-    return _Window(
-        kept_rows,
-        kept % columns,
-        np.radians(geometry.north - kept_rows * geometry.dlat),
-        np.radians(geometry.west + kept * geometry.dlon),
-        max(geometry.dlat, geometry.dlon) * KM_PER_DEGREE,
-    )
+    column = ((math.degrees(lon) - geometry.west - middle + 180) % 360 - 180 + middle) / geometry.dlon
+    half = math.degrees(_half_width(lat, reach)) / geometry.dlon
+    left, right = math.floor(column - half), math.ceil(column + half) + 1
+    if not geometry.wraps:
+        left, right = max(left, 0), min(right, columns)
+    lats = np.radians(geometry.north - np.arange(top, bottom) * geometry.dlat)
+    lons = np.radians(geometry.west + np.arange(left, right) * geometry.dlon)
+    return _Window(top, left, lats, lons, np.sin(lats), np.cos(lats))
 
 
-@njit(cache=True)
+@_compiled
 def _extract(fields: np.ndarray, weights: np.ndarray, window: _Window) -> np.ndarray:
-    out = np.zeros((len(window.rows), len(window.columns)))
-    for f in range(len(weights)):
-        if weights[f]:
-            for i in range(len(window.rows)):
-                row = fields[f, window.rows[i]]
-                for j in range(len(window.columns)):
-                    out[i, j] += weights[f] * row[window.columns[j]]
+    """A weighted sum of fields."""
+    out, done = np.zeros((len(window.lat), len(window.lon))), 0
+    while done < out.shape[1]:  # twice if the window crosses the grid's seam
+        first = (window.first_column + done) % fields.shape[2]
+        count = min(out.shape[1] - done, fields.shape[2] - first)
+        for f, weight in enumerate(weights):
+            for i in range(out.shape[0] if weight else 0):
+                row = np.uint64(window.first_row + i)  # unsigned indexes spare a test for negative ones
+                for j in range(count):
+                    out[i, np.uint64(done + j)] += weight * fields[f, row, np.uint64(first + j)]
+        done += count
     return out
 
 
-@njit(cache=True)
-def _squared_km(window: _Window, lat: float, lon: float) -> np.ndarray:
-    """Squared distance from a point, in radians, to every point of the window."""
-    out = np.empty((len(window.lat), len(window.lon)))
-    across = np.cos(window.lon - lon)
-    for i in range(len(window.lat)):
-        sines, cosines = math.sin(lat) * math.sin(window.lat[i]), math.cos(lat) * math.cos(window.lat[i])
+@_compiled
+def _near(window: _Window, lat: float, lon: float, reach_km: float) -> tuple[int, int, np.ndarray]:
+    """The first row and column of a box that holds a disc, and its points' squared km from the centre."""
+    reach = 1.01 * reach_km / EARTH_RADIUS_KM
+    lon += 2 * math.pi * round(((window.lon[0] + window.lon[-1]) / 2 - lon) / (2 * math.pi))
+    top, bottom = len(window.lat) - np.searchsorted(window.lat[::-1], np.array([lat + reach, lat - reach]))
+    half = _half_width(lat, reach)
+    left, right = np.searchsorted(window.lon, np.array([lon - half, lon + half]))
+    out, across = np.empty((bottom - top, right - left)), np.cos(window.lon[left:right] - lon)
+    sine, cosine = math.sin(lat), math.cos(lat)
+    for i in range(len(out)):
+        sines, cosines = sine * window.sin_lat[top + i], cosine * window.cos_lat[top + i]
         for j in range(len(across)):
             out[i, j] = 2 * EARTH_RADIUS_KM**2 * (1 - sines - cosines * across[j])
-    return out
+    return top, left, out
 
 
-@njit(cache=True)
-def _ring(values: np.ndarray, squared: np.ndarray, inner: float, outer: float) -> tuple[float, float, float]:
+@_compiled
+def _ring(
+    values: np.ndarray, near: tuple[int, int, np.ndarray], inner: float, outer: float
+) -> tuple[float, float, float]:
     """Lowest, mean and highest value between two radii; NaN if no point lies there."""
+    top, left, squared = near
     low, high, total, count = np.inf, -np.inf, 0.0, 0
     nearest, farthest = inner**2 if inner else -1.0, outer**2
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
+    for i in range(squared.shape[0]):
+        row = values[top + i, left:]
+        for j in range(squared.shape[1]):
             if nearest <= squared[i, j] <= farthest:
-                low, high = min(low, values[i, j]), max(high, values[i, j])
-                total, count = total + values[i, j], count + 1
+                low, high = min(low, row[j]), max(high, row[j])
+                total, count = total + row[j], count + 1
     return (low, total / count, high) if count else (np.nan, np.nan, np.nan)
 
 
-@njit(cache=True)
+@_compiled
+def _arc_km(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+    cosine = math.sin(lat1) * math.sin(lat2) + math.cos(lat1) * math.cos(lat2) * math.cos(lon1 - lon2)
+    return EARTH_RADIUS_KM * math.acos(min(cosine, 1.0))
+
+
+@_compiled
+def _edge_km(window: _Window, lat: float, lon: float) -> float:
+    """From a point to the window's nearest side; negative outside it."""
+    half = (window.lon[-1] - window.lon[0]) / 2
+    aside = abs((lon - window.lon[0] - half + math.pi) % (2 * math.pi) - math.pi)
+    across = math.asin(math.sin(min(half - aside, math.pi / 2)) * math.cos(lat))
+    return EARTH_RADIUS_KM * min(window.lat[0] - lat, lat - window.lat[-1], across)
+
+
+@_compiled
 def _pool(values: np.ndarray, half: int) -> np.ndarray:
     """The mean over a square of 2·half + 1 cells, cut off at the edges."""
     rows, columns = values.shape
-    sums = np.zeros((rows + 1, columns + 1))
+    down, out, counts = np.zeros(columns + 2 * half), np.zeros_like(values), np.empty(columns)
+    for j in range(columns):
+        counts[j] = min(j + half + 1, columns) - max(j - half, 0)
+    inner = down[half:]
     for i in range(rows):
-        running = 0.0
+        top, bottom, total = max(i - half, 0), min(i + half + 1, rows), out[i]
+        down[:] = 0
+        for row in values[top:bottom]:
+            for j in range(columns):
+                inner[j] += row[j] - values[0, 0]
+        for shift in range(2 * half + 1):
+            shifted = down[shift:]
+            for j in range(columns):
+                total[j] += shifted[j]
         for j in range(columns):
-            running += values[i, j] - values[0, 0]
-            sums[i + 1, j + 1] = sums[i, j + 1] + running
-    out = np.empty_like(values)
-    for i in range(rows):
-        top, bottom = max(i - half, 0), min(i + half + 1, rows)
-        for j in range(columns):
-            left, right = max(j - half, 0), min(j + half + 1, columns)
-            total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-            out[i, j] = values[0, 0] + total / ((bottom - top) * (right - left))
+            total[j] = values[0, 0] + total[j] / (counts[j] * (bottom - top))
     return out
 
 
-@njit(cache=True)
+@_compiled
 def _vorticity(u: np.ndarray, v: np.ndarray, window: _Window, sign: float) -> np.ndarray:
+    """Centred differences, and one-sided ones at the edges."""
     rows, columns = u.shape
-    out = np.empty_like(u)
-    cosine = np.maximum(np.cos(window.lat), 1e-3)
+    out, dv = np.empty_like(u), np.empty(columns)
+    cosine = np.maximum(window.cos_lat, 1e-3)
     for i in range(rows):
         up, down = max(i - 1, 0), min(i + 1, rows - 1)
+        factor = sign / (1000 * EARTH_RADIUS_KM * cosine[i])
+        per_lon = factor / (window.lon[2] - window.lon[0])
+        per_lat = factor / (window.lat[up] - window.lat[down])
+        dv[0], dv[-1] = 2 * (v[i, 1] - v[i, 0]), 2 * (v[i, -1] - v[i, -2])
+        for j in range(columns - 2):
+            dv[j + 1] = v[i, j + 2] - v[i, j]
         for j in range(columns):
-            left, right = max(j - 1, 0), min(j + 1, columns - 1)
-            dv = (v[i, right] - v[i, left]) / (window.lon[right] - window.lon[left])
-            du = (u[up, j] * cosine[up] - u[down, j] * cosine[down]) / (window.lat[up] - window.lat[down])
-            out[i, j] = sign * (dv - du) / (1000 * EARTH_RADIUS_KM * cosine[i])
+            out[i, j] = per_lon * dv[j] - per_lat * (u[up, j] * cosine[up] - u[down, j] * cosine[down])
     return out
 
 
-@njit(cache=True)
-def _peaks(pooled: np.ndarray, window: _Window, squared: np.ndarray, radius: float) -> list[tuple[int, int]]:
-    """Inner points within `radius` that stand above all else near them."""
+@_compiled
+def _peaks(
+    pooled: np.ndarray, window: _Window, near: tuple[int, int, np.ndarray], radius: float, least: float
+) -> list[tuple[int, int]]:
+    """Inner points within `radius` that reach `least`, and stand above all else near them."""
+    first_row, first_column, squared = near
     found = [(0, 0) for _ in range(0)]
-    for i in range(1, pooled.shape[0] - 1):
-        for j in range(1, pooled.shape[1] - 1):
+    for i in range(max(first_row, 1), min(first_row + squared.shape[0], pooled.shape[0] - 1)):
+        for j in range(max(first_column, 1), min(first_column + squared.shape[1], pooled.shape[1] - 1)):
             top = pooled[i, j]
             # Of equal neighbours only the first passes.
             if (
-                squared[i, j] <= radius**2
+                top >= least
                 and top > max(pooled[i, j - 1], pooled[i - 1, j - 1], pooled[i - 1, j], pooled[i - 1, j + 1])
                 and top >= max(pooled[i, j + 1], pooled[i + 1, j - 1], pooled[i + 1, j], pooled[i + 1, j + 1])
-                and top >= _ring(pooled, _squared_km(window, window.lat[i], window.lon[j]), 0.0, _ALONE_KM)[2]
+                and squared[i - first_row, j - first_column] <= radius**2
             ):
-                found.append((i, j))
+                around = _near(window, window.lat[i], window.lon[j], _ALONE_KM)
+                if top >= _ring(pooled, around, 0.0, _ALONE_KM)[2]:
+                    found.append((i, j))
     return found
 
 
-@njit(cache=True)
-def _centroid(values: np.ndarray, window: _Window, i: int, j: int, radius: float) -> tuple[float, float]:
+@_compiled
+def _centroid(
+    values: np.ndarray, window: _Window, lat: float, lon: float, radius: float, cell: float
+) -> tuple[float, float]:
     """The centre of the excess over the mean at `radius`, sought from a peak until it stands still."""
-    lat, lon = window.lat[i], window.lon[j]
     for _ in range(20):
-        squared = _squared_km(window, lat, lon)
-        level = _ring(values, squared, radius - window.cell_km / 2, radius + window.cell_km / 2)[1]
+        top, left, squared = near = _near(window, lat, lon, radius + cell / 2)
+        level = _ring(values, near, radius - cell / 2, radius + cell / 2)[1]
         total = east = north = 0.0
-        for i in range(values.shape[0]):
-            for j in range(values.shape[1]):
-                if squared[i, j] < radius**2 and values[i, j] > level:
-                    weight = (
-                        (values[i, j] - level) * (1 - squared[i, j] / radius**2) * math.cos(window.lat[i])
-                    )
+        for i in range(squared.shape[0]):
+            for j in range(squared.shape[1]):
+                excess = values[top + i, left + j] - level
+                if squared[i, j] < radius**2 and excess > 0:
+                    weight = excess * (1 - squared[i, j] / radius**2) * window.cos_lat[top + i]
                     total += weight
-                    east += weight * (window.lon[j] - lon)
-                    north += weight * (window.lat[i] - lat)
+                    east += weight * (window.lon[left + j] - lon)
+                    north += weight * (window.lat[top + i] - lat)
         if not total > 0:
             break
         lat, lon = lat + north / total, lon + east / total
@@ -181,86 +226,103 @@ def _centroid(values: np.ndarray, window: _Window, i: int, j: int, radius: float
     return lat, lon
 
 
-@njit(cache=True)
-def _search(
-    fields: np.ndarray,
-    weights: np.ndarray,
-    geometry: Geometry,
-    limits: Thresholds,
-    guess: np.ndarray,
-    out: np.ndarray,
-) -> int:
-    lat, lon, radius = guess[0], guess[1], guess[2]
-    cell = max(geometry.dlat, geometry.dlon) * KM_PER_DEGREE
-    check = max(_CHECK_KM, 2 * cell)
-    radius = max(radius, 1.5 * cell)
-    margin = max(_STEERING_KM, check + cell)
-    window = _cut(geometry, fields.shape[1], fields.shape[2], lat, lon, radius + margin)
-    if min(len(window.rows), len(window.columns)) < 3:
+class _Scene(NamedTuple):
+    """One member's fields."""
+
+    fields: np.ndarray
+    weights: np.ndarray
+    geometry: Geometry
+    cell_km: float
+
+
+@_compiled
+def _disc(scene: _Scene, lat: float, lon: float, reach_km: float) -> tuple[_Window, tuple]:
+    window = _cut(scene.geometry, scene.fields.shape[1], scene.fields.shape[2], lat, lon, reach_km)
+    return window, _near(window, lat, lon, reach_km)
+
+
+@_compiled
+def _layer(scene: _Scene, role: int, window: _Window) -> np.ndarray:
+    return _extract(scene.fields, scene.weights[role], window)
+
+
+@_compiled
+def _is_cold(scene: _Scene, lat: float, lon: float, outer: float, extratropical_lat: float) -> bool:
+    if not scene.weights[roles.WARMTH].any():
+        return False
+    window, near = _disc(scene, lat, lon, outer)
+    warmth = _layer(scene, roles.WARMTH, window)
+    core = _ring(warmth, near, 0.0, max(_ALONE_KM, scene.cell_km))[1]
+    core -= _ring(warmth, near, outer - max(100.0, scene.cell_km), outer)[1]
+    return core < (_COLD_K if abs(math.degrees(lat)) > extratropical_lat else _TROPICAL_COLD_K)
+
+
+@_compiled
+def _measure(scene: _Scene, lat: float, lon: float, check: float, centre: np.ndarray) -> None:
+    """A centre's pressure, wind and steering, as far as the fields show them."""
+    window, near = _disc(scene, lat, lon, check)
+    if scene.weights[roles.PRESSURE].any():
+        pressure = _layer(scene, roles.PRESSURE, window)
+        centre[MSLP] = _ring(pressure, near, 0.0, max(_ALONE_KM, scene.cell_km))[0] / 100
+    if scene.weights[roles.SURFACE_U].any():
+        speed = _layer(scene, roles.SURFACE_U, window) ** 2 + _layer(scene, roles.SURFACE_V, window) ** 2
+        centre[VMAX] = math.sqrt(_ring(speed, near, 0.0, check)[2])
+    if scene.weights[roles.STEER_U].any():
+        window, near = _disc(scene, lat, lon, _STEERING_KM)
+        # A disc that the grid's edge cuts would average part of the storm's own wind.
+        reach = min(_STEERING_KM, max(_edge_km(window, lat, lon), 0.0))
+        for role, column in ((roles.STEER_U, STEER_U), (roles.STEER_V, STEER_V)):
+            centre[column] = _ring(_layer(scene, role, window), near, 0.0, reach)[1]
+
+
+@_compiled
+def _search(scene: _Scene, limits: Thresholds, guess: np.ndarray, out: np.ndarray) -> int:
+    lat, lon, cell = math.radians(guess[0]), math.radians(guess[1]), scene.cell_km
+    radius, check = max(guess[2], 1.5 * cell), max(_CHECK_KM, 2 * cell)
+    core, centroid = max(_ALONE_KM, cell), max(limits.centroid_km, 2 * cell)
+    reach = radius + max(check + _POOL_PRESSURE_KM, centroid + _ALONE_KM) + 1.5 * cell
+    window = _cut(scene.geometry, scene.fields.shape[1], scene.fields.shape[2], lat, lon, reach)
+    if min(len(window.lat), len(window.lon)) < 3:
         return OFF_GRID
-    has = np.abs(weights).sum(axis=1) > 0
-    layers = [_extract(fields, weights[role], window) for role in range(len(weights))]
-    from_guess = _squared_km(window, math.radians(lat), math.radians(lon))
-    depth = -layers[roles.PRESSURE]
-    spin = _vorticity(layers[roles.LOW_U], layers[roles.LOW_V], window, 1.0 if lat >= 0 else -1.0)
+    searched = _near(window, lat, lon, radius + cell)
+    depth = -_layer(scene, roles.PRESSURE, window)
+    winds = _layer(scene, roles.LOW_U, window), _layer(scene, roles.LOW_V, window)
+    spin = _vorticity(winds[0], winds[1], window, 1.0 if lat >= 0 else -1.0)
     pooled_depth = _pool(depth, round(_POOL_PRESSURE_KM / cell))
     pooled_spin = _pool(spin, round(_POOL_VORTICITY_KM / cell))
     min_spin = limits.min_vorticity * min(1.0, KM_PER_DEGREE / cell)
-    edge = min(from_guess[0].min(), from_guess[-1].min(), from_guess[:, 0].min(), from_guess[:, -1].min())
-    cause = OFF_GRID if edge < _ALONE_KM**2 or from_guess.min() > cell**2 else NOTHING
+    cause = OFF_GRID if _edge_km(window, lat, lon) < _ALONE_KM else NOTHING
 
     lows = [(0.0, 0.0) for _ in range(0)]
     for by_pressure in (True, False):
-        pooled, raw = (pooled_depth, depth) if by_pressure else (pooled_spin, spin)
-        for i, j in _peaks(pooled, window, from_guess, radius + cell):
-            if not by_pressure and pooled[i, j] < min_spin:
-                continue
-            squared = _squared_km(window, window.lat[i], window.lon[j])
+        pooled, raw, least = (pooled_depth, depth, -np.inf) if by_pressure else (pooled_spin, spin, min_spin)
+        for i, j in _peaks(pooled, window, searched, radius + cell, least):
+            y, x = window.lat[i], window.lon[j]
             if by_pressure:
-                _, mean, highest = _ring(pooled, squared, check - cell / 2, check + cell / 2)
+                near = _near(window, y, x, check + cell / 2)
+                _, mean, highest = _ring(pooled, near, check - cell / 2, check + cell / 2)
                 # Pressure reduced to sea level through a mountain has false lows of a few hPa.
-                ground = _ring(layers[roles.GROUND], squared, 0.0, cell)[1]
+                spot, beneath = _disc(scene, y, x, cell)
+                ground = _ring(_layer(scene, roles.GROUND, spot), beneath, 0.0, cell)[1]
                 needed = 100 * limits.min_depth_hpa * (5 if ground > _HIGH_GROUND_M else 1)
                 if not (pooled[i, j] - mean >= needed and pooled[i, j] > highest):
                     cause = max(cause, SHALLOW)
                     continue
-                if has[roles.LOW_U] and _ring(pooled_spin, squared, 0.0, max(_ALONE_KM, cell))[2] < min_spin:
+                if scene.weights[roles.LOW_U].any() and _ring(pooled_spin, near, 0.0, core)[2] < min_spin:
                     cause = max(cause, NOT_CYCLONIC)
                     continue
-                lows.append((window.lat[i], window.lon[j]))
-            elif sum([_squared_km(window, y, x)[i, j] < check**2 for y, x in lows]):
+                lows.append((y, x))
+            elif sum([_arc_km(y, x, low[0], low[1]) < check for low in lows]):
                 continue
-            warmth = layers[roles.WARMTH]
-            core = _ring(warmth, squared, 0.0, max(_ALONE_KM, cell))[1]
-            core -= _ring(warmth, squared, margin - max(100.0, cell), margin)[1]
-            if core < (
-                _COLD_K if abs(math.degrees(window.lat[i])) > limits.extratropical_lat else _TROPICAL_COLD_K
-            ):
+            if _is_cold(scene, y, x, max(_STEERING_KM, check + cell), limits.extratropical_lat):
                 cause = max(cause, COLD)
                 continue
-
-            y, x = _centroid(raw, window, i, j, max(limits.centroid_km, 2 * cell))
-            cosine = math.sin(y) * math.sin(math.radians(lat))
-            cosine += math.cos(y) * math.cos(math.radians(lat)) * math.cos(x - math.radians(lon))
-            distance = EARTH_RADIUS_KM * math.acos(min(cosine, 1.0))
-            worst = out[:, DISTANCE].argmax()
-            if distance > min(radius, out[worst, DISTANCE]):
-                continue
-            centre = out[worst]
-            centre[:] = np.nan
-            centre[LAT], centre[LON], centre[DISTANCE] = math.degrees(y), math.degrees(x), distance
-            squared = _squared_km(window, y, x)
-            if has[roles.PRESSURE]:
-                centre[MSLP] = _ring(layers[roles.PRESSURE], squared, 0.0, max(_ALONE_KM, cell))[0] / 100
-            if has[roles.SURFACE_U]:
-                speed = layers[roles.SURFACE_U] ** 2 + layers[roles.SURFACE_V] ** 2
-                centre[VMAX] = math.sqrt(_ring(speed, squared, 0.0, check)[2])
-            if has[roles.STEER_U]:
-                # A disc that the grid's edge cuts would average part of the storm's own wind.
-                rim = min(squared[0].min(), squared[-1].min(), squared[:, 0].min(), squared[:, -1].min())
-                reach = min(_STEERING_KM, math.sqrt(max(rim, 0.0)))
-                centre[STEER_U] = _ring(layers[roles.STEER_U], squared, 0.0, reach)[1]
-                centre[STEER_V] = _ring(layers[roles.STEER_V], squared, 0.0, reach)[1]
+            y, x = _centroid(raw, window, y, x, centroid, cell)
+            distance, centre = _arc_km(y, x, lat, lon), out[out[:, DISTANCE].argmax()]
+            if distance <= min(radius, centre[DISTANCE]):
+                centre[:] = np.nan
+                centre[LAT], centre[LON], centre[DISTANCE] = math.degrees(y), math.degrees(x), distance
+                _measure(scene, y, x, check, centre)
     return cause
 
 
@@ -280,6 +342,9 @@ def find_centres(
     """
     centres = np.full((len(guesses), MAX_CANDIDATES, 7), np.inf)
     causes = np.empty(len(guesses), np.int64)
+    cell_km = max(geometry.dlat, geometry.dlon) * KM_PER_DEGREE
     for k in range(len(guesses)):
-        causes[k] = _search(fields[members[k]], weights, geometry, limits, guesses[k], centres[k])
+        causes[k] = _search(
+            _Scene(fields[members[k]], weights, geometry, cell_km), limits, guesses[k], centres[k]
+        )
     return centres, causes

@@ -58,6 +58,10 @@ class Tracker:
     def finished(self) -> bool:
         return not self._alive.any()
 
+    def may_finish(self, lead_h: float) -> bool:
+        """Whether every track that is left would end if it were missed at this lead."""
+        return bool((lead_h - self._seen_h[self._alive] > self._thresholds.max_gap_hours).all())
+
     def advance(self, lead_h: float, snapshot: Snapshot) -> None:
         """`snapshot.values` is [members, fields, rows, columns]."""
         live = np.flatnonzero(self._alive)
