@@ -15,7 +15,10 @@ from tcops.tracker.thresholds import Thresholds
 
 @dataclass(frozen=True)
 class Step:
-    """A batch of members at one lead. Nothing leaves the device until it is asked for."""
+    """A batch of members at one lead. Nothing leaves the device until it is asked for.
+
+    The arrays that it gives are read while the model goes on, so later steps must not write to them.
+    """
 
     lead_h: int
     view: Callable[[], Snapshot]
@@ -70,4 +73,4 @@ class Model(ABC):
 
     @abstractmethod
     def forecast(self, states: np.ndarray, inits: Sequence[datetime], hours: int) -> Iterator[Step]:
-        """Leads 0, 6, ... `hours` from [members, *shape]. A step is valid until the next is taken."""
+        """Leads 0, 6, ... `hours` from [members, *shape]. A step may be asked until the next is taken."""

@@ -11,8 +11,9 @@ from tcops.errors import InputError
 from tcops.fields import LEVELS, MSL, T2M, TP, U10, V10, Field
 from tcops.grid import Grid, Snapshot
 from tcops.model import signature, weights
-from tcops.model.base import Model, Step
-from tcops.model.runtime import Session, Tensor, to_host
+from tcops.model.base import Step
+from tcops.model.network import Network
+from tcops.model.runtime import Tensor, to_host
 from tcops.model.viewer import Viewer
 from tcops.settings import Settings
 from tcops.times import STEP, STEP_H
@@ -30,10 +31,6 @@ def _stages(hours: int) -> Sequence[str]:
     return _STAGES[: -(-hours // _STAGE_H)]
 
 
-def _inspect(path: Path) -> tuple[Grid, list[Path]]:
-    return signature.inspect_graph(path, "FuXi", {"input": _STATE, "temb": (1, 12)}, [_STATE])
-
-
 def time_embedding(time: datetime) -> np.ndarray:
     """[1, 12] for the step that starts at `time`. The angles have no factor of 2π."""
     moments = (time - STEP, time, time + STEP)
@@ -41,27 +38,23 @@ def time_embedding(time: datetime) -> np.ndarray:
     return np.hstack([np.sin(angles), np.cos(angles)]).reshape(1, 12).astype(np.float32)
 
 
-class FuXi(Model):
-    name = "fuxi"
+class FuXi(Network):
+    name, title = "fuxi", "FuXi"
+    graphs = tuple(f"{stage}.onnx" for stage in _STAGES)
     licence = "FuXi's weights (Chen et al. 2023) are licensed CC BY-NC-SA 4.0: no commercial use."
     inputs = fields = CHANNELS
     slots = 2
 
     def __init__(self, folder: Path, hours: int, device: str, state: Path) -> None:
-        self._graphs = [folder / f"{stage}.onnx" for stage in _STAGES]
-        inspected = [_inspect(path) for path in self._graphs[: len(_stages(hours))]]
-        self.grid = signature.common_grid(inspected)
+        super().__init__(folder, len(_stages(hours)), device)
         # A library's lag is within the first stage, so longer forecasts share the library.
-        self.fingerprint = weights.fingerprint(inspected[0][1], state)
-        self.device = device
-        self._sessions: dict[int, Session] = {}
+        self.fingerprint = weights.fingerprint(self.files[0], state)
         newest = [len(CHANNELS) + CHANNELS.index(field) for field in _VIEWED]
         self._viewer = Viewer((1, 2, len(CHANNELS)), self.grid, newest, device)
 
     @classmethod
-    def check(cls, settings: Settings, device: str) -> None:
-        grid = _inspect(settings.weights / "short.onnx")[0] if settings.weights else signature.FULL_SIZE
-        signature.refuse_slow_device("FuXi", grid, settings.device, device)
+    def inspect(cls, path: Path) -> tuple[Grid, list[Path]]:
+        return signature.inspect_graph(path, cls.title, {"input": _STATE, "temb": (1, 12)}, [_STATE])
 
     @classmethod
     def open(cls, settings: Settings, inputs: tuple[Field, ...], device: str) -> "FuXi":
@@ -79,24 +72,19 @@ class FuXi(Model):
         return CHANNELS
 
     def to_slot(self, snapshot: Snapshot) -> np.ndarray:
-        signature.require_grid(snapshot.grid, self.grid, "FuXi")
+        self.require_grid(snapshot)
         return snapshot.values
 
     def forecast(self, states: np.ndarray, inits: Sequence[datetime], hours: int) -> Iterator[Step]:
         state: Tensor = states
         for lead in range(0, hours + 1, STEP_H):
             if lead:
-                stage = (lead - STEP_H) // _STAGE_H
-                if stage not in self._sessions:
-                    self._sessions[stage] = Session(self._graphs[stage], self.device, frugal=True)
+                graph = self.graphs[(lead - STEP_H) // _STAGE_H]
                 temb = time_embedding(inits[0] + (lead // STEP_H - 1) * STEP)
-                state = self._sessions[stage].run({"input": state, "temb": temb})
+                state = self.session(graph).run({"input": state, "temb": temb})
                 if tuple(state.shape()) != (1, *self.shape):
-                    raise InputError(f"{self._graphs[stage]} gave {state.shape()}, not FuXi's two slots")
+                    raise InputError(f"{graph} gave {state.shape()}, not FuXi's two slots")
             yield Step(lead, partial(self._view, state), partial(to_host, state))
-
-    def release(self) -> None:
-        self._sessions.clear()
 
     def _view(self, state: Tensor) -> Snapshot:
         return Snapshot(self.grid, _VIEWED, self._viewer(state)[None])

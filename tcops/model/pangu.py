@@ -10,8 +10,9 @@ import numpy as np
 from tcops.fields import LEVELS, MSL, T2M, U10, V10, Field
 from tcops.grid import Grid, Snapshot
 from tcops.model import signature, weights
-from tcops.model.base import Model, Step
-from tcops.model.runtime import Session, Tensor, to_host
+from tcops.model.base import Step
+from tcops.model.network import Network
+from tcops.model.runtime import Tensor, to_host
 from tcops.model.viewer import Viewer
 from tcops.settings import Settings
 from tcops.times import STEP_H
@@ -27,37 +28,31 @@ _VIEWED = [
 ]
 
 
-def _inspect(path: Path) -> tuple[Grid, list[Path]]:
-    inputs: dict[str, signature.Shape] = {
-        name: (*leading, "rows", "columns") for name, leading in _LEADING.items()
-    }
-    return signature.inspect_graph(path, "Pangu-Weather", inputs, list(inputs.values()))
-
-
-class Pangu(Model):
-    name = "pangu"
+class Pangu(Network):
+    name, title = "pangu", "Pangu-Weather"
+    graphs = (_GRAPHS[6], _GRAPHS[24])
     licence = "Pangu-Weather's weights (Bi et al. 2023) are licensed CC BY-NC-SA 4.0: no commercial use."
     fields = _UPPER + _SURFACE
 
     def __init__(self, folder: Path, inputs: tuple[Field, ...], device: str, state: Path) -> None:
-        inspected = [_inspect(folder / name) for name in _GRAPHS.values()]
-        self.grid = signature.common_grid(inspected)
-        self.fingerprint = weights.fingerprint([file for _, files in inspected for file in files], state)
-        self.inputs, self.device, self._folder = inputs, device, folder
-        self._sessions: dict[int, Session] = {}
+        super().__init__(folder, len(self.graphs), device)
+        self.fingerprint = weights.fingerprint([file for files in self.files for file in files], state)
+        self.inputs = inputs
         parts = zip(_LEADING.values(), (_UPPER, _SURFACE), _VIEWED, strict=True)
         self._viewers = [
             Viewer(leading, self.grid, [*map(part.index, viewed)], device) for leading, part, viewed in parts
         ]
 
     @classmethod
-    def check(cls, settings: Settings, device: str) -> None:
-        grid = _inspect(settings.weights / _GRAPHS[6])[0] if settings.weights else signature.FULL_SIZE
-        signature.refuse_slow_device("Pangu-Weather", grid, settings.device, device)
+    def inspect(cls, path: Path) -> tuple[Grid, list[Path]]:
+        inputs: dict[str, signature.Shape] = {
+            name: (*leading, "rows", "columns") for name, leading in _LEADING.items()
+        }
+        return signature.inspect_graph(path, cls.title, inputs, list(inputs.values()))
 
     @classmethod
     def open(cls, settings: Settings, inputs: tuple[Field, ...], device: str) -> "Pangu":
-        folder = settings.weights or weights.fetch(cls.name, list(_GRAPHS.values()), cls.licence, settings)
+        folder = settings.weights or weights.fetch(cls.name, cls.graphs, cls.licence, settings)
         return cls(folder, inputs, device, settings.state)
 
     @staticmethod
@@ -67,7 +62,7 @@ class Pangu(Model):
         return tuple(stand_ins[f] if stand_ins.get(f) in available else f for f in Pangu.fields)
 
     def to_slot(self, snapshot: Snapshot) -> np.ndarray:
-        signature.require_grid(snapshot.grid, self.grid, "Pangu-Weather")
+        self.require_grid(snapshot)
         values = snapshot.values
         for index, (name, level) in enumerate(self.inputs):
             if name == "r":
@@ -88,13 +83,8 @@ class Pangu(Model):
                 state = day = self._advance(day, 24)
             yield Step(lead, partial(self._view, state), partial(self._states, state))
 
-    def release(self) -> None:
-        self._sessions.clear()
-
     def _advance(self, state: Sequence[Tensor], hours: int) -> Sequence[Tensor]:
-        if hours not in self._sessions:
-            self._sessions[hours] = Session(self._folder / _GRAPHS[hours], self.device, frugal=True)
-        return self._sessions[hours].run_all(dict(zip(_LEADING, state, strict=True)))
+        return self.session(_GRAPHS[hours]).run_all(dict(zip(_LEADING, state, strict=True)))
 
     def _view(self, state: Sequence[Tensor]) -> Snapshot:
         values = np.concatenate([viewer(part) for viewer, part in zip(self._viewers, state, strict=True)])

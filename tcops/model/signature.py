@@ -6,10 +6,9 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from tcops.errors import InputError, UsageError
+from tcops.errors import InputError
 from tcops.grid import Grid
 
-FULL_SIZE = Grid.whole_globe(721, 1440)
 Shape = tuple[int | str, ...]
 """Sizes, among which "rows" and "columns" stand for the grid's."""
 
@@ -64,25 +63,3 @@ def inspect_graph(
         if not file.is_file():
             raise InputError(f"{path} needs its weights file {file.name!r} beside it, under that name")
     return Grid.whole_globe(grid["rows"], grid["columns"]), [path, *weights]
-
-
-def common_grid(inspected: Sequence[tuple[Grid, list[Path]]]) -> Grid:
-    for grid, (path, *_) in inspected:
-        if grid != inspected[0][0]:
-            raise InputError(f"{path} is for another grid than {inspected[0][1][0].name}")
-    return inspected[0][0]
-
-
-def refuse_slow_device(model: str, grid: Grid, asked: str, device: str) -> None:
-    """A full-size network goes on a CPU only at the user's word."""
-    if asked == "auto" and device == "cpu" and grid.rows * grid.columns >= FULL_SIZE.rows * FULL_SIZE.columns:
-        raise UsageError(
-            f"no usable CUDA GPU was found, and full-size {model} is too slow on a CPU for a cycle. "
-            "--device cuda tells what is missing; --device cpu runs it there all the same; "
-            "--model barotropic needs no GPU but is far less skilful."
-        )
-
-
-def require_grid(found: Grid, wanted: Grid, model: str) -> None:
-    if not found.matches(wanted):
-        raise InputError(f"its grid is {found}, but this {model} graph takes {wanted}")
