@@ -21,6 +21,8 @@ LEVELS = (50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
 """Those of FuXi and its peers."""
 T2M, U10, V10 = Field("t2m"), Field("u10"), Field("v10")
 MSL, TP, OROGRAPHY = Field("msl"), Field("tp"), Field("orography")
+MAX_RAIN_MM = 1000
+"""In 6 h. FuXi's authors clip to this."""
 
 # Wide enough for any weather, and narrow enough to catch a wrong unit or a fill value.
 _RANGES = {

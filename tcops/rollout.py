@@ -1,15 +1,21 @@
-"""Running members through the model, with the tracker reading each step as it comes."""
+"""Running members through the model.
+
+The calling thread does nothing but drive the device. Beside it, one thread makes the next members'
+initial states, and another tracks each step while the model works on the next.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from tcops.errors import TcopsError
 from tcops.grid import Snapshot
-from tcops.model.base import Model
+from tcops.model.base import Model, Step
 from tcops.sampler import Members
 from tcops.tracker.follow import Tracker
 from tcops.tracker.seed import Seed
@@ -40,6 +46,45 @@ def _unsound(view: Snapshot) -> np.ndarray:
     return ~(peaks < limits).all(axis=1)
 
 
+class _Reader:
+    """Checks and tracks one batch's steps, each in the background."""
+
+    def __init__(self, members: Sequence[int], tracker: Tracker, thread: ThreadPoolExecutor) -> None:
+        self._members, self._tracker, self._thread = members, tracker, thread
+        self._reading: Future[None] | None = None
+        self.lost: dict[int, str] = {}
+        self.finished = tracker.finished
+
+    def _read(self, lead_h: int, view: Snapshot) -> None:
+        for slot in np.flatnonzero(_unsound(view)).tolist():
+            self.lost.setdefault(self._members[slot], f"its fields blew up or are not finite at {lead_h} h")
+        if len(self.lost) < len(self._members):
+            self._tracker.advance(lead_h, view)
+
+    def wait(self) -> None:
+        if self._reading:
+            self._reading.result()
+        self.finished = self._tracker.finished or len(self.lost) == len(self._members)
+
+    def take(self, step: Step) -> None:
+        """It waits for the result only if that might spare the model its next step."""
+        self.wait()
+        if not self.finished:
+            decisive = self._tracker.may_finish(step.lead_h)
+            self._reading = self._thread.submit(self._read, step.lead_h, step.view())
+            if decisive:
+                self.wait()
+
+    def batch(self) -> Batch:
+        self.wait()
+        if len(self.lost) == len(self._members) or not self._reading:
+            return Batch(self._members, lost=self.lost)
+        positions, endings = self._tracker.positions(), self._tracker.endings()
+        if self.lost:
+            positions, endings = (rows[~rows.member.isin(list(self.lost))] for rows in (positions, endings))
+        return Batch(self._members, positions, endings, self.lost)
+
+
 @dataclass(frozen=True)
 class Rollout:
     model: Model
@@ -53,43 +98,51 @@ class Rollout:
 
     def run(self, members: Sequence[int]) -> Iterator[Batch]:
         """A batch that fails is run again member by member, so that an error costs one member at most."""
-        for part in split(members, self.model.batch):
-            yield from self._guarded(part)
+        parts = split(members, self.model.batch)
+        with ThreadPoolExecutor(1) as maker:
 
-    def _guarded(self, members: Sequence[int]) -> Iterator[Batch]:
+            def order(index: int) -> list[Future[np.ndarray]]:
+                following = chain.from_iterable(parts[index + 1 :])
+                return [
+                    maker.submit(self.members.states, part, following) for part in parts[index : index + 1]
+                ]
+
+            ordered = order(0)
+            for index, part in enumerate(parts):
+                states, ordered = ordered[0], order(index + 1)
+                yield from self._guarded(part, states, maker)
+
+    def _guarded(
+        self, members: Sequence[int], states: Future[np.ndarray], maker: ThreadPoolExecutor
+    ) -> Iterator[Batch]:
         try:
-            batch = self._run(members)
+            batch = self._run(members, states.result())
         except (TcopsError, OSError):
             raise  # a wrong graph or a full disk would meet every member
         except Exception as error:
             log.warning("Members %s met an error: %s", members, error)
             if len(members) > 1:
                 for member in members:
-                    yield from self._guarded([member])
+                    yield from self._guarded([member], maker.submit(self.members.states, [member]), maker)
                 return
             batch = Batch(members, lost={members[0]: f"{type(error).__name__}: {error}"})
         yield batch
 
-    def _run(self, members: Sequence[int]) -> Batch:
-        tracker = Tracker(self.seeds, members, self.thresholds)
+    def _run(self, members: Sequence[int], states: np.ndarray) -> Batch:
         lag_h = self.lag_h if members[0] == 0 else 0
         inits = [self.members.analysis.time] * len(members)
-        lost: dict[int, str] = {}
-        for step in self.model.forecast(self.members.states(members), inits, max(self.hours, lag_h)):
-            if step.lead_h <= self.hours and not tracker.finished:
-                view = step.view()
-                for slot in np.flatnonzero(_unsound(view)).tolist():
-                    lost.setdefault(members[slot], f"its fields blew up or are not finite at {step.lead_h} h")
-                if len(lost) == len(members):
-                    return Batch(members, lost=lost)
-                tracker.advance(step.lead_h, view)
-            if lag_h and step.lead_h == lag_h and 0 not in lost:
-                self.keep_control(step.states()[0])
-            if tracker.finished and step.lead_h >= lag_h:
-                break
-        if not self.seeds:
-            return Batch(members)
-        positions, endings = (
-            rows[~rows.member.isin(list(lost))] for rows in (tracker.positions(), tracker.endings())
-        )
-        return Batch(members, positions, endings, lost)
+        with ThreadPoolExecutor(2) as helpers:
+            reader, kept = _Reader(members, Tracker(self.seeds, members, self.thresholds), helpers), None
+            for step in self.model.forecast(states, inits, max(self.hours, lag_h)):
+                if step.lead_h <= self.hours:
+                    reader.take(step)
+                if lag_h and step.lead_h == lag_h:
+                    reader.wait()
+                    kept = None if 0 in reader.lost else helpers.submit(self.keep_control, step.states()[0])
+                if reader.finished and (step.lead_h >= lag_h or 0 in reader.lost):
+                    break
+            if kept:
+                kept.result()
+            batch = reader.batch()
+        self.members.recycle(states)
+        return batch

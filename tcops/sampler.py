@@ -3,21 +3,24 @@
 A member depends only on the seed, the cycle, the library and its own number.
 """
 
-from collections.abc import Sequence
+import os
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
-from numba import njit
 
+from tcops import mixing
 from tcops.analysis import Analysis
-from tcops.fields import TP, Field
+from tcops.fields import MAX_RAIN_MM, Field
 from tcops.library.stored import Stored
 from tcops.settings import Sampler
 
-_PASS_BYTES = 1_200_000_000  # of perturbations that are summed in one pass over the library
-_PASS_MEMBERS = 32
-_BLOCK = 1024
-_PADDING = 32  # numba compiles anew for each length of tuple, so few lengths are used
+_PASS = 6  # members made in one pass over the library; FuXi's take 3.5 GB
+_THREADS = min(os.cpu_count() or 1, 8)
+_LIMITS = {"r": (0, 100), "q": (0, np.inf), "tp": (0, MAX_RAIN_MM)}
 
 
 def _generator(seed: int, cycle: datetime, number: int) -> np.random.Generator:
@@ -44,32 +47,7 @@ def coefficients(sampler: Sampler, seed: int, cycle: datetime, entries: int, dra
     return (q * np.sign(np.diag(r)))[draw % entries]  # the signs make it uniform among orthogonal matrices
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _combine(entries: tuple[np.ndarray, ...], weights: np.ndarray, out: np.ndarray) -> None:
-    """out[draw, channel] = Σ weights[draw, k, channel] · entries[k][channel], in the order of k."""
-    draws, count, channels = weights.shape
-    points = out.shape[2]
-    total = np.empty((draws, _BLOCK), np.float32)
-    for channel in range(channels):
-        for start in range(0, points, _BLOCK):
-            size = min(_BLOCK, points - start)
-            total[:] = 0
-            for k in range(count):
-                packed = entries[k][channel, start : start + size]
-                for draw in range(draws):
-                    weight, running = weights[draw, k, channel], total[draw]
-                    if weight != 0:
-                        for i in range(size):
-                            running[i] += weight * np.float32(packed[i])
-            for draw in range(draws):
-                running, target = total[draw], out[draw, channel, start : start + size]
-                for i in range(size):
-                    target[i] = running[i]
-
-
 class Members:
-    """Asked for in rising order, members cost one pass over the library for several of them."""
-
     def __init__(
         self,
         analysis: Analysis,
@@ -79,66 +57,72 @@ class Members:
         sampler: Sampler,
         seed: int,
         scale: float,
-        count: int,
     ) -> None:
-        self.analysis, self.count = analysis, count
-        self._fields, self._entries = fields, entries
+        self.analysis, self._entries = analysis, entries
         self._sampler, self._seed, self._scale = sampler, seed, scale
+        limits = [_LIMITS.get(field.name, (-np.inf, np.inf)) for field in fields]
+        self._limits = np.array(limits * len(analysis.state), np.float32)
+        self._base = analysis.state.reshape(len(self._limits), -1)
         self._ready: dict[int, np.ndarray] = {}
+        self._spare: deque[np.ndarray] = deque(maxlen=_PASS)
 
-    def states(self, members: Sequence[int]) -> np.ndarray:
-        """[members, *state]. Member 0 is the analysis."""
-        base = self.analysis.state
-        states = np.empty((len(members), *base.shape), np.float32)
-        for member, state in zip(members, states, strict=True):
+    def states(self, members: Sequence[int], following: Iterable[int] = ()) -> np.ndarray:
+        """[members, *state]. Member 0 is the analysis.
+
+        `following` are the members that will be asked for next; they share a pass over the library.
+        """
+        coming, states = [*members, *islice(following, _PASS)], []
+        for index, member in enumerate(members):
             if member == 0:
-                state[...] = base
-                continue
-            draw, sign = draw_and_sign(self._sampler, member)
-            (np.add if sign > 0 else np.subtract)(base, self._perturbation(draw), out=state)
-            for index, field in enumerate(self._fields):
-                if field.name == "r":  # analyses exceed 100 %, and that is left as it is
-                    np.clip(
-                        state[:, index],
-                        np.minimum(base[:, index], 0),
-                        np.maximum(base[:, index], 100),
-                        state[:, index],
-                    )
-                elif field.name == "q":
-                    np.maximum(state[:, index], np.minimum(base[:, index], 0), out=state[:, index])
-                elif field == TP:
-                    np.clip(state[:, index], 0, 1000, state[:, index])
-        return states
+                self._ready[0] = self._base.copy()
+            elif self._sampler == "gaussian":
+                self._ready[member] = self._from_noise(member)
+            elif member not in self._ready:
+                self._ready.clear()
+                self._ready = self._from_library(coming[index : index + _PASS])
+            states.append(self._ready.pop(member))
+        return (np.stack(states) if states[1:] else states[0]).reshape(-1, *self.analysis.state.shape)
 
-    def _perturbation(self, draw: int) -> np.ndarray:
-        if draw not in self._ready:
-            self._ready.clear()
-            self._ready = {draw: self._noise(draw)} if self._sampler == "gaussian" else self._sums(draw)
-        return self._ready[draw].reshape(self.analysis.state.shape)
+    def recycle(self, states: np.ndarray) -> None:
+        """Take back what `states` gave, once nothing reads it. Fresh memory costs as much as the sums."""
+        self._spare.extend(state.reshape(self._base.shape) for state in states)
+
+    def _blank(self) -> np.ndarray:
+        return self._spare.pop() if self._spare else np.empty_like(self._base)
 
     def _facts(self, name: str) -> np.ndarray:
         return np.array([entry.facts[name] for entry in self._entries])
 
-    def _sums(self, first: int) -> dict[int, np.ndarray]:
-        fitting = min(max(_PASS_BYTES // self.analysis.state.nbytes, 1), _PASS_MEMBERS)
-        draws = range(first, min(first + fitting, draw_and_sign(self._sampler, self.count)[0] + 1))
-        count = len(self._entries)
-        rows = np.array(
-            [coefficients(self._sampler, self._seed, self.analysis.time, count, draw) for draw in draws]
-        )
-        weights = (self._scale * rows[:, :, None] * self._facts("scales")).astype(np.float32)
-        packed = tuple(entry.values for entry in self._entries)
-        out = np.empty((len(draws), *packed[0].shape), np.float32)
-        _combine(packed + packed[:1] * (-count % _PADDING), weights, out)
-        return dict(zip(draws, out, strict=True))
+    def _from_library(self, members: list[int]) -> dict[int, np.ndarray]:
+        count, cycle = len(self._entries), self.analysis.time
+        recipes = np.array([draw_and_sign(self._sampler, member) for member in members])
+        draws, recipes[:, 0] = np.unique(recipes[:, 0], return_inverse=True)
+        rows = np.array([coefficients(self._sampler, self._seed, cycle, count, draw) for draw in draws])
+        weights = (self._scale * rows * self._facts("scales").T[:, None]).astype(np.float32, "C")
+        weights = np.pad(weights, [(0, 0), (0, -len(draws) % mixing.DRAWS), (0, -count % mixing.ENTRIES)])
+        states = [self._blank() for _ in members]
+        packed, outs = _padded([entry.values for entry in self._entries], 25), _padded(states, _PASS)
 
-    def _noise(self, draw: int) -> np.ndarray:
+        def work(first: int) -> None:
+            for c in range(first, len(weights), _THREADS):
+                mixing.combine(packed, c, weights[c], self._base[c], self._limits[c], recipes, outs)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(work, range(_THREADS)))
+        return dict(zip(members, states, strict=True))
+
+    def _from_noise(self, member: int) -> np.ndarray:
         """White, with each channel's mean and standard deviation over the whole library."""
         mean = self._facts("means").mean(axis=0)
         deviation = np.sqrt(np.maximum(self._facts("squares").mean(axis=0) - mean**2, 0))
-        noise = _generator(self._seed, self.analysis.time, draw).standard_normal(
-            self._entries[0].values.shape, np.float32
-        )
-        noise *= (self._scale * deviation[:, None]).astype(np.float32)
-        noise += (self._scale * mean[:, None]).astype(np.float32)
-        return noise
+        generator = _generator(self._seed, self.analysis.time, draw_and_sign(self._sampler, member)[0])
+        state = self._blank()
+        for c, base in enumerate(self._base):
+            noise = generator.standard_normal(len(base), np.float32) * np.float32(self._scale * deviation[c])
+            mixing.perturb(base, 1, noise + np.float32(self._scale * mean[c]), self._limits[c], state[c])
+        return state
+
+
+def _padded(arrays: list[np.ndarray], multiple: int) -> tuple[np.ndarray, ...]:
+    """numba compiles anew for each length of tuple, so few lengths are used."""
+    return (*arrays, *arrays[:1] * (-len(arrays) % multiple))

@@ -225,7 +225,7 @@ def test_a_trial_has_its_own_system(small):
 def test_a_member_lost_to_an_error_leaves_n(small, monkeypatch, poison):
     real = Members.states
 
-    def states(self, members):
+    def states(self, members, following):
         if 3 in members and isinstance(poison, Exception):
             raise poison
         return real(self, members) * (poison if 3 in members else 1)
@@ -244,9 +244,7 @@ def test_a_member_lost_to_an_error_leaves_n(small, monkeypatch, poison):
 
 
 def test_losing_every_member_is_a_failure(small, monkeypatch):
-    monkeypatch.setattr(
-        Members, "states", lambda self, members: np.full((1, 2, 70, 91, 180), np.nan, np.float32)
-    )
+    monkeypatch.setattr(Members, "states", lambda *_: np.full((1, 2, 70, 91, 180), np.nan, np.float32))
     with pytest.raises(TcopsError, match="every member was lost"):
         run(small())
     assert not stores.latest(small().store)

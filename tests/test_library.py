@@ -114,20 +114,18 @@ def test_a_library_belongs_to_its_weights_source_and_lag(small, era5_files, tmp_
 K, FIELDS = 5, (Field("u", 500), Field("t", 500))
 
 
-def members(sampler, count, seed=0, cycle=T0, fields=FIELDS, base=0.0, scale=1.0):
+def members(sampler, seed=0, cycle=T0, fields=FIELDS, base=0.0, scale=1.0):
     rng = np.random.default_rng(1)
     packed = rng.integers(-30000, 32000, (K, 2, 6), np.int16)
     library = packed * 1e-3
     facts = [{"scales": [1e-3] * 2, "means": e.mean(axis=1), "squares": (e**2).mean(axis=1)} for e in library]
     entries = [Stored(T0, values, fact, None) for values, fact in zip(packed, facts, strict=True)]
     analysis = Analysis(cycle, np.full((1, 2, 2, 3), base, np.float32), "", False)
-    return Members(
-        analysis, fields, entries, sampler=sampler, seed=seed, scale=scale, count=count
-    ), library.reshape(K, -1)
+    return Members(analysis, fields, entries, sampler=sampler, seed=seed, scale=scale), library.reshape(K, -1)
 
 
 def draw(sampler, count, **options):
-    source, library = members(sampler, count, **options)
+    source, library = members(sampler, **options)
     return source.states(range(1, count + 1)).reshape(count, -1), library
 
 
@@ -166,15 +164,13 @@ def test_a_member_is_the_same_however_many_there_are_and_however_they_are_split(
     everything, _ = draw(sampler, most)
     np.testing.assert_array_equal(draw(sampler, 7)[0], everything[:7])
     for member in islice(range(most, 0, -3), 5):
-        np.testing.assert_array_equal(
-            members(sampler, member)[0].states([member]).ravel(), everything[member - 1]
-        )
+        np.testing.assert_array_equal(members(sampler)[0].states([member]).ravel(), everything[member - 1])
     for change in ({"seed": 1}, {"cycle": T0 + 12 * H}):
         assert np.array_equal(draw(sampler, most, **change)[0], everything) == (sampler == "paired")
-    assert not members(sampler, most)[0].states([0]).any()
+    assert not members(sampler)[0].states([0]).any()
 
 
 @pytest.mark.parametrize(("base", "highest"), [(3, None), (95, 100), (104, 104)])
 def test_humidity_and_rain_stay_physical(base, highest):
-    states = members("exact", 10, fields=(Field("r", 500), TP), base=base)[0].states(range(11))
+    states = members("exact", fields=(Field("r", 500), TP), base=base)[0].states(range(11))
     assert states.min() == 0 if base == 3 else states[:, :, 0].max() == highest

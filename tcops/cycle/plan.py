@@ -46,7 +46,6 @@ class Plan:
             sampler=s.ensemble.sampler,
             seed=s.ensemble.seed,
             scale=self.scale(model),
-            count=self.members,
         )
         thresholds = model.thresholds.overridden(s.tracker)
         return Rollout(

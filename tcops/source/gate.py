@@ -13,13 +13,12 @@ from threading import Lock
 import numpy as np
 
 from tcops.errors import InputError, MissingData, TcopsError
-from tcops.fields import TP, Field, describe, physical_range
+from tcops.fields import MAX_RAIN_MM, TP, Field, describe, physical_range
 from tcops.grid import Grid, Layer, Snapshot
 from tcops.source.base import Memo, Record, Source, Terms
 from tcops.times import iso
 from tcops.units import relative_humidity
 
-_MAX_RAIN_MM = 1000
 _FRACTION_BELOW = 2
 
 
@@ -146,5 +145,5 @@ def _read(source: Source, time: datetime, fields: Sequence[Field], plan: dict[Fi
             _check_range(field, values)
         except InputError as error:
             raise InputError(f"{field} for {iso(time)}, as derived from {source.identity}: {error}") from None
-        assembly.values[index] = np.clip(values, 0, _MAX_RAIN_MM) if field == TP else values
+        assembly.values[index] = np.clip(values, 0, MAX_RAIN_MM) if field == TP else values
     return Snapshot(assembly.first[0], tuple(fields), assembly.values)
