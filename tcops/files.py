@@ -75,7 +75,7 @@ def decode(data: bytes, origin: str) -> str:
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
     if match is None:
         raise InputError(f"{origin} is not text")
-    return io.StringIO(str(match), newline=None).read()
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

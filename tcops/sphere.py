@@ -35,7 +35,8 @@ def lat_lon(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def arc_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Great-circle distance between unit vectors."""
-    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(np.linalg.norm(a - b, axis=-1) / 2, 1))
+    chord = a - b
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(np.sqrt(np.einsum("...i,...i", chord, chord)) / 2, 1))
 
 
 def distance_km(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike) -> np.ndarray:

@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 from dateutil import parser as dates
 
 from tcops.errors import InputError, UsageError
-from tcops.times import naive_utc, parse_time
+from tcops.times import iso, naive_utc, parse_time
 
 Columns = Mapping[str, str]
 """For each column, the space-separated headings that it may have, the likeliest first."""
@@ -55,34 +58,57 @@ def find_header(
     return None
 
 
+def _parse(text: str, separator: str, title_lines: int, positions: list[int]) -> pd.DataFrame:
+    if f"{separator}\n" in text:  # spreadsheets pad rows with empty cells
+        text = re.sub("{0}(?<!{0}{0}){0}*\n".format(re.escape(separator)), "\n", text)
+    table = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        skiprows=title_lines,
+        dtype=str,
+        na_filter=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
+    return table[positions].set_axis(table.index + title_lines + 1)
+
+
+def _parse_wide(text: str, separator: str, title_lines: int, positions: list[int]) -> pd.DataFrame:
+    names, uneven = [f"f{position}" for position in positions], {}
+
+    def take_uneven(row: arrow_csv.InvalidRow) -> str:
+        cells = next(csv.reader([row.text], delimiter=separator))
+        uneven[row.number] = [cells[k] if k < len(cells) else "" for k in positions]
+        return "error" if any(cells[1:]) and len(cells) <= max(positions) + 1 else "skip"
+
+    table = arrow_csv.read_csv(
+        pa.BufferReader(text.encode()),
+        arrow_csv.ReadOptions(use_threads=False, skip_rows=title_lines, autogenerate_column_names=True),
+        arrow_csv.ParseOptions(
+            delimiter=separator, ignore_empty_lines=False, invalid_row_handler=take_uneven
+        ),
+        arrow_csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pa.string())),
+    ).to_pandas()
+    lines = np.arange(len(table) + len(uneven)) + title_lines + 1
+    others = pd.DataFrame(list(uneven.values()), pd.Index(list(uneven), int), names, "str")
+    return pd.concat([table.set_axis(lines[~np.isin(lines, others.index)]), others]).sort_index()
+
+
 def read_table(text: str, columns: Columns, required: Collection[str], *, wide: bool = False) -> pd.DataFrame:
     """Stripped text cells, indexed by line number. An absent optional column is empty.
 
-    `wide` skips the other columns while parsing, at the price of not noticing overlong rows.
+    `wide` is for a few columns of very many. It is quicker, but does not notice overlong rows.
     """
     header = find_header(text, columns, required)
     if header is None:
         raise InputError(f"no header row names all of the columns {', '.join(required)}")
     start, separator, names = header
-    title_lines = text.count("\n", 0, start)
-    if not wide and f"{separator}\n" in text:  # spreadsheets pad rows with empty cells
-        text = re.sub("{0}(?<!{0}{0}){0}*\n".format(re.escape(separator)), "\n", text)
     try:
-        table = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            skiprows=title_lines,
-            usecols=list(names) if wide else None,
-            dtype=str,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
+        table = (_parse_wide if wide else _parse)(text, separator, text.count("\n", 0, start), list(names))
     except ValueError as error:
         raise InputError(f"its rows do not fit its header: {error}".strip()) from None
-    table = table[list(names)].rename(columns=names).fillna("").apply(lambda cells: cells.str.strip())
-    table.index += title_lines + 1
+    table = table.set_axis(list(names.values()), axis=1).fillna("").apply(lambda cells: cells.str.strip())
     # The header itself goes, and so do its repeats in files that were joined.
     table = table[(table != "").any(axis=1) & (table != table.iloc[0]).any(axis=1)]
     return table.reindex(columns=list(columns), fill_value="").astype(str)
@@ -106,7 +132,7 @@ def numbers(cells: pd.Series, *, required: bool = False) -> pd.Series:
     if cells.dtype.kind not in "iuf":
         plain = cells.str.replace(",", ".").str.replace("−", "-").mask(cells.str.lower().isin(_EMPTY))
         try:
-            values = plain.astype(float)
+            values = plain.astype("float64[pyarrow]").astype(float)
         except ValueError:
             values = pd.to_numeric(plain, errors="coerce").astype(float)
         refuse(cells, plain.notna() & ~np.isfinite(values), "is not a number")
@@ -178,16 +204,25 @@ def labels(cells: pd.Series) -> pd.Series:
     )
 
 
+def _cell(text: str) -> str:
+    safe = f"'{text}" if text.startswith(_FORMULA) else text
+    return '"{}"'.format(safe.replace('"', '""')) if re.search('[",\r\n]', safe) else safe
+
+
+def _texts(column: pd.Series) -> pa.Array:
+    if column.dtype.kind == "M":
+        column = map_distinct(column, lambda time: "" if pd.isna(time) else iso(time), "str")
+    elif column.dtype.kind == "O":
+        column = map_distinct(column.fillna(""), _cell, "str")
+    texts = pa.array(column, from_pandas=True).cast(pa.string())
+    if column.dtype.kind == "f":  # with a point, so that a column's type does not depend on its values
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+        return pc.if_else(whole, pc.binary_join_element_wise(texts, "0", "."), texts)
+    return texts
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
     """Times are ISO 8601, and no text can start a spreadsheet's formula."""
-    table = table.copy()
-    for name, column in table.items():
-        if column.dtype.kind == "M":
-            table[name] = map_distinct(
-                column, lambda t: "" if pd.isna(t) else f"{t:%Y-%m-%dT%H:%M:%S}Z", "str"
-            )
-        elif column.dtype.kind == "O":
-            table[name] = map_distinct(
-                column.fillna(""), lambda t: f"'{t}" if t.startswith(_FORMULA) else t, "str"
-            )
-    return table.to_csv(index=False, lineterminator="\n").encode()
+    cells = (_texts(column) for _, column in table.items())
+    rows = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    return "\n".join([",".join(map(_cell, table)), *rows.to_pylist(), ""]).encode()

@@ -11,7 +11,7 @@ from support.tracks import INIT
 
 from tcops import api
 from tcops.scores.cases import score
-from tcops.scores.energy import energy_distance_km
+from tcops.scores.energy import energy_distances_km
 from tcops.scores.inference import interval, paired_t_test
 from tcops.scores.report import Verification
 from tcops.sphere import KM_PER_DEGREE, arc_km, displace, distance_km, unit_vectors
@@ -139,7 +139,7 @@ def test_energy_distance_agrees_with_scoringrules_on_a_plane_and_takes_lost_memb
     observed, *members = unit_vectors(*displace(20, 180, offsets))
     planar = 2 * scoringrules.es_ensemble(offsets[0], offsets[1:], estimator="fair")
     with_gaps = np.insert(members, [3, 9], np.nan, axis=0)
-    assert energy_distance_km(with_gaps, observed) == pytest.approx(planar, rel=1e-5)
+    assert energy_distances_km(with_gaps[None], observed[None]) == pytest.approx(planar, rel=1e-5)
 
 
 @pytest.mark.parametrize("spread_km", [1, 400, 3000])
@@ -148,7 +148,7 @@ def test_energy_distance_is_exact_on_the_sphere(spread_km):
         *displace(20, 0, np.random.default_rng(0).normal(0, spread_km, (201, 2)))
     )
     exact = 2 * arc_km(np.array(members), observed).mean() - (2 * 6371 * np.arcsin(pdist(members) / 2)).mean()
-    assert energy_distance_km(np.array(members), observed) == pytest.approx(exact, rel=1e-7)
+    assert energy_distances_km(np.array([members]), observed[None]) == pytest.approx(exact, rel=1e-7)
 
 
 def test_a_reliable_ensemble_scores_as_reliable():

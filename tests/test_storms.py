@@ -310,3 +310,31 @@ def test_a_typing_slip_gives_valid_fixes_or_a_clear_error(points, where, typed, 
         assert (fixes.lat.abs() <= 90).all()
         assert fixes.lon.between(-180, 180).all()
         assert fixes.time.notna().all()
+
+
+def test_ibtracs_rows_of_uneven_length_are_read_but_a_cut_one_is_refused(data, tmp_path):
+    path = data / "best-tracks/ibtracs/ibtracs.ACTIVE.2025feb.v04r01.csv"
+    lines = path.read_text().splitlines()
+    uneven = ["A title", *lines[:5], "", ",,", lines[5] + ",,", lines[6].rpartition(",")[0], *lines[7:]]
+    (tmp_path / "a.csv").write_text("\n".join(uneven))
+    pd.testing.assert_frame_equal(read_fixes(tmp_path / "a.csv"), read_fixes(path))
+    (tmp_path / "a.csv").write_text("\n".join([*lines[:5], lines[5][:80]]))
+    with pytest.raises(InputError, match="do not fit its header"):
+        read_fixes(tmp_path / "a.csv")
+    cells = lines[9].split(",")
+    cells[lines[0].split(",").index("USA_LAT")] = "north"
+    (tmp_path / "a.csv").write_text("\n".join([*uneven[:10], ",".join(cells)]))
+    with pytest.raises(InputError, match="line 11: usa_lat 'north'"):
+        read_fixes(tmp_path / "a.csv")
+
+
+def test_for_starting_tracks_the_merged_position_fills_an_agencys_gap(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "SID,ISO_TIME,NATURE,LAT,LON,WMO_WIND,USA_LAT,USA_LON,USA_WIND,USA_ATCF_ID\n"
+        "X,2021-08-01 00:00:00,TS,10,130,30, , , , \n"
+        "X,2021-08-01 06:00:00,TS,11,131,40,11.2,131.2,45,WP052021\n"
+    )
+    assert read_fixes(tmp_path / "a.csv").lat.tolist() == [11.2]
+    filled = read_fixes(tmp_path / "a.csv", fill=True)
+    assert filled[["storm", "lat"]].to_numpy().tolist() == [["WP052021", 10], ["WP052021", 11.2]]
+    assert filled.vmax_ms.tolist() == pytest.approx([15.43, 23.15], abs=0.01)

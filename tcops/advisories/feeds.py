@@ -12,7 +12,7 @@ import pandas as pd
 from tcops.advisories.active import HISTORY, StormList, active_storms, confirm_quiet
 from tcops.advisories.fixes import ADVISORY, make_fixes
 from tcops.advisories.identity import identify
-from tcops.advisories.read import parse_fixes, read_fixes, read_starts
+from tcops.advisories.read import parse_fixes, read_fixes
 from tcops.errors import MissingData, ServiceFailure, StormListUnavailable
 from tcops.files import write_bytes
 from tcops.settings import Settings
@@ -73,7 +73,7 @@ def recent_fixes(settings: Settings, cycle: datetime) -> pd.DataFrame:
     """For products: the identified fixes up to a cycle, and the advisories of the next 12 h that are out."""
     until = min(cycle + 2 * STEP, now())
     if settings.storms:
-        fixes = read_starts(settings.storms, settings.verification.agency)
+        fixes = read_fixes(settings.storms, settings.verification.agency, fill=True)
     else:
         hasty = settings.model_copy(update={"http": settings.http.model_copy(update={"attempts": 1})})
         for time in (time for time in (cycle + STEP, cycle + 2 * STEP) if time <= until):
@@ -94,7 +94,7 @@ def _unavailable(error: StormListUnavailable) -> StormList:
 
 
 def _from_file(path: Path, agency: str, cycle: datetime) -> StormList:
-    fixes = read_starts(path, agency)
+    fixes = read_fixes(path, agency, fill=True)
     listed = active_storms(fixes, cycle, path.name)
     if listed.storms or fixes.empty:
         return listed

@@ -31,17 +31,15 @@ NOT_TROPICAL = ["DB", "DS", "ET", "EX", "LO", "WV", "PT", "MD"]
 def make_fixes(table: pd.DataFrame | None = None, **constants: object) -> pd.DataFrame:
     """Complete a reader's columns. A `status` column of ATCF or IBTrACS codes sets `tropical`."""
     table = pd.DataFrame() if table is None else table
-    given = {name: table[name] for name in table} | constants
+    given: dict[str, Any] = {name: table[name] for name in table} | constants
+
+    def column(name: str, kind: Any, default: Any) -> pd.Series:
+        values = given.get(name, default)
+        if np.ndim(values):
+            return pd.Series(values, dtype=kind).reset_index(drop=True)
+        return pd.Series([values], dtype=kind).repeat(len(table)).reset_index(drop=True)
+
+    fixes = pd.DataFrame({name: column(name, *rule) for name, rule in _COLUMNS.items()})
     if "status" in given:
-        given["tropical"] = [code.upper() not in NOT_TROPICAL for code in np.asarray(given["status"])]
-    columns = {}
-    for name, (kind, default) in _COLUMNS.items():
-        values = np.broadcast_to(
-            np.asarray(given.get(name, default), object if kind == "str" else kind), len(table)
-        )
-        columns[name] = (
-            pd.array([text.upper() for text in values] if name == "name" else values, "str")
-            if kind == "str"
-            else values
-        )
-    return pd.DataFrame(columns | {"lon": wrap_lon(columns["lon"])})
+        fixes["tropical"] = ~column("status", "str", "").str.upper().isin(NOT_TROPICAL)
+    return fixes.assign(name=fixes["name"].str.upper(), lon=wrap_lon(fixes.lon))

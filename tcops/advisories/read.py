@@ -66,13 +66,13 @@ def _from_own_csv(text: str) -> pd.DataFrame:
     )
 
 
-def parse_fixes(data: bytes, file_name: str, agency: str = "usa") -> pd.DataFrame:
+def parse_fixes(data: bytes, file_name: str, agency: str = "usa", *, fill: bool = False) -> pd.DataFrame:
     """Any of the text formats. A file with nothing in it has no fixes."""
     text = decode(data, file_name)
-    if all(line.lstrip().startswith("#") or not line.strip() for line in text.split("\n", 1000)):
+    if all(line.lstrip().startswith("#") or not line.strip() for line in text[:1_000_000].split("\n")):
         return make_fixes()
     if ibtracs.is_ibtracs(text):
-        return ibtracs.read_csv(text, agency)
+        return ibtracs.read_csv(text, agency, fill)
     if find_header(text, _OWN_COLUMNS, _OWN_REQUIRED):
         return _from_own_csv(text)
     if atcf.is_deck(text):
@@ -87,24 +87,18 @@ def parse_fixes(data: bytes, file_name: str, agency: str = "usa") -> pd.DataFram
     )
 
 
-def read_starts(location: Path, agency: str) -> pd.DataFrame:
-    """For starting tracks. Where IBTrACS has no position by this agency, its merged one serves."""
-    fixes = read_fixes(location, agency)
-    if agency == "merged" or (len(fixes) and (fixes.quality == ADVISORY).all()):
-        return fixes
-    both = pd.concat([fixes, read_fixes(location, "merged")], ignore_index=True)
-    return both[(both.index < len(fixes)) | ~both.duplicated(["storm", "time"])]
+def read_fixes(location: Path, agency: str = "usa", *, fill: bool = False) -> pd.DataFrame:
+    """A file, or all the files of a folder or a pattern.
 
-
-def read_fixes(location: Path, agency: str = "usa") -> pd.DataFrame:
-    """A file, or all the files of a folder or a pattern."""
+    `fill` is for starting tracks: where IBTrACS has no position by this agency, its merged one serves.
+    """
     tables = []
     for path in expand(location):
         with naming(path):
             fixes = (
-                ibtracs.read_netcdf(path, agency)
+                ibtracs.read_netcdf(path, agency, fill)
                 if is_netcdf(path)
-                else parse_fixes(read_bytes(path), path.name, agency)
+                else parse_fixes(read_bytes(path), path.name, agency, fill=fill)
             )
         tables.append(fixes)
     return pd.concat(tables, ignore_index=True)

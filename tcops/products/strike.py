@@ -119,11 +119,15 @@ def _mark(
     b: np.ndarray,
     member: int,
     grid: tuple,
-    radii: np.ndarray,
+    radius: float,
+    limits: np.ndarray,
     struck: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Count this member at the points within each radius of the arc from a to b, unless it already is."""
+    """Count this member at the points within each radius of the arc from a to b, unless it already is.
+
+    `radius` is the largest, as an angle, and `limits` are the squared cosines of all.
+    """
     south, west, step, sin_lat, cos_lat, sin_lon, cos_lon = grid
     ax, ay, az, bx, by, bz = a[0], a[1], a[2], b[0], b[1], b[2]
     nx, ny, nz = ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
@@ -134,19 +138,17 @@ def _mark(
     # A point lies abreast of the arc if it is ahead of a along s, and short of b along e.
     sx, sy, sz = ny * az - nz * ay, nz * ax - nx * az, nx * ay - ny * ax
     ex, ey, ez = by * nz - bz * ny, bz * nx - bx * nz, bx * ny - by * nx
-    reach = radii[0] + math.atan2(sine, ax * bx + ay * by + az * bz) / 2
+    reach = radius + math.atan2(sine, ax * bx + ay * by + az * bz) / 2
     lat = math.atan2(az + bz, math.hypot(ax + bx, ay + by))
     lon = math.atan2(ay + by, ax + bx)
     half = math.pi if abs(lat) + reach >= math.pi / 2 else math.asin(math.sin(reach) / math.cos(lat))
-    limits = np.cos(radii) ** 2
+    first = np.uint64(max(math.ceil((lat - reach - south) / step - 1e-6), 0))
+    last = np.uint64(min(max(math.floor((lat + reach - south) / step + 1e-6) + 1, 0), len(sin_lat)))
     for turn in (-2 * math.pi, 0.0, 2 * math.pi):
-        left = max(math.floor((lon + turn - half - west) / step), 0)
-        right = min(math.ceil((lon + turn + half - west) / step) + 1, len(sin_lon))
-        for i in range(
-            max(math.floor((lat - reach - south) / step), 0),
-            min(math.ceil((lat + reach - south) / step) + 1, len(sin_lat)),
-        ):
-            for j in range(left, right):
+        left = max(math.ceil((lon + turn - half - west) / step - 1e-6), 0)
+        right = min(math.floor((lon + turn + half - west) / step + 1e-6) + 1, len(sin_lon))
+        for i in range(first if left < right else last, last):
+            for j in range(np.uint64(left), np.uint64(right)):  # unsigned, which spares a test for negatives
                 if struck[-1, i, j] == member:
                     continue
                 x, y, z = cos_lat[i] * cos_lon[j], cos_lat[i] * sin_lon[j], sin_lat[i]
@@ -154,7 +156,7 @@ def _mark(
                     nearness = 1 - (x * nx + y * ny + z * nz) ** 2
                 else:
                     nearness = max(x * ax + y * ay + z * az, x * bx + y * by + z * bz, 0.0) ** 2
-                for r in range(len(radii)):
+                for r in range(len(limits)):
                     if nearness < limits[r]:
                         break
                     if struck[r, i, j] != member:
@@ -175,14 +177,14 @@ def _first_strikes(
 ) -> np.ndarray:
     """[windows, radii, lat, lon]: the members that first strike a point in each window."""
     counts = np.zeros((len(windows), len(radii), len(grid[3]), len(grid[5])), np.int32)
-    struck = np.full(counts.shape[1:], -1, np.int32)
+    struck, limits = np.full(counts.shape[1:], -1, np.int32), np.cos(radii) ** 2
     for k in order:
         last = k - 1 if continues[k] else k
         a, b = points[last], points[k]
         start = a
         for w in range(len(windows)):
             if lead_h[k] <= windows[w]:
-                _mark(start, b, member[k], grid, radii, struck, counts[w])
+                _mark(start, b, member[k], grid, radii[0], limits, struck, counts[w])
                 break
             if lead_h[last] < windows[w]:  # the window ends on the way
                 share = (windows[w] - lead_h[last]) / (lead_h[k] - lead_h[last])
@@ -191,7 +193,7 @@ def _first_strikes(
                 for axis in range(3):
                     end[axis] = math.sin((1 - share) * angle) * a[axis] + math.sin(share * angle) * b[axis]
                     end[axis] /= math.sin(angle)
-                _mark(start, end, member[k], grid, radii, struck, counts[w])
+                _mark(start, end, member[k], grid, radii[0], limits, struck, counts[w])
                 start = end
     return counts
 

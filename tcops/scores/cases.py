@@ -8,10 +8,11 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
 from tcops.products.smooth import can_dress, dress
 from tcops.products.strike import GRID_DEG, RADII_KM, Paths, first_strikes, frame_around
-from tcops.scores.energy import energy_distance_km
+from tcops.scores.energy import energy_distances_km
 from tcops.scores.truth import basin, extrapolation, headings
 from tcops.sphere import offset_km
 from tcops.times import HOUR
@@ -65,20 +66,37 @@ class Scores:
         )
 
 
-def _strike_probabilities(
-    members: Paths, size: int, init: datetime, system: System, leads: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Forecast and observed, [leads, radii, points], at the grid points where either is ever above zero."""
-    members = members.until(leads[-1])
+@njit(cache=True)
+def _brier(predicted: np.ndarray, observed: np.ndarray, size: int) -> np.ndarray:
+    """[radii, leads] from first strikes, [leads, radii, points]."""
+    out = np.empty((predicted.shape[1], len(predicted)))
+    for radius in range(len(out)):
+        excess = np.zeros(predicted.shape[2], np.int64)
+        for lead in range(len(predicted)):
+            total = 0
+            for point in range(len(excess)):
+                excess[point] += predicted[lead, radius, point] - size * observed[lead, radius, point]
+                total += excess[point] ** 2
+            out[radius, lead] = total / size**2
+    return out
+
+
+def _first_strikes(members: Paths, truth: Paths, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of both, [leads, radii, points] on one frame."""
+    both = members.until(leads[-1]), truth.until(leads[-1])
+    frame = frame_around(both, RADII_KM[0], GRID_DEG)
+    predicted, observed = (
+        first_strikes(paths, frame, RADII_KM, leads.tolist()).reshape(len(leads), len(RADII_KM), -1)
+        for paths in both
+    )
+    return predicted, observed
+
+
+def _path_from(system: System, init: datetime) -> Paths:
     fixes = [
         ((fix.time - init) / HOUR, fix.lat, fix.lon) for fix in system.fixes.values() if fix.time >= init
     ]
-    truth = Paths.of(np.zeros(len(fixes)), *np.transpose(fixes)).until(leads[-1])
-    frame = frame_around([members, truth], RADII_KM[0], GRID_DEG)
-    firsts = [first_strikes(paths, frame, RADII_KM, leads.tolist()) for paths in (members, truth)]
-    struck = firsts[0][:, 0].any(axis=0) | firsts[1][:, 0].any(axis=0)
-    predicted, observed = (first[:, :, struck].cumsum(axis=0) for first in firsts)
-    return predicted / size, observed
+    return Paths.of(np.zeros(len(fixes)), *np.transpose(fixes))
 
 
 class _Scorer:
@@ -116,12 +134,12 @@ class _Scorer:
         ).T
         ahead = np.array([self._headings(system)[fix.time] for fix in fixes]).T
         error = np.hypot(east, north)
-        predicted, observed = _strike_probabilities(
-            Paths.counted(forecast), ensemble.size, init, system, leads
-        )
-        smooth_errors = np.full((len(leads), len(RADII_KM), 1), np.nan)
+        truth = _path_from(system, init)
+        predicted, observed = _first_strikes(Paths.counted(forecast), truth, leads)
+        smooth_brier = np.full((len(RADII_KM), len(leads)), np.nan)
         if self._smooth and can_dress(forecast):
-            smooth_errors = np.subtract(*_strike_probabilities(*dress(ensemble), init, system, leads))
+            dressed, size = dress(ensemble)
+            smooth_brier = _brier(*_first_strikes(dressed, truth, leads), size)
         circles = [ensemble.circle_km(share)[steps] for share in CIRCLES]
         columns = (
             leads,
@@ -130,16 +148,17 @@ class _Scorer:
             east * ahead[0] + north * ahead[1],
             east * ahead[1] - north * ahead[0],
             ensemble.spread_km[steps],
-            [energy_distance_km(ensemble.points[k], fix.point) for k, fix in zip(steps, fixes, strict=True)],
-            *((predicted - observed) ** 2).sum(axis=2).T,
-            *(smooth_errors**2).sum(axis=2).T,
+            energy_distances_km(ensemble.points[steps], np.array([fix.point for fix in fixes])),
+            *_brier(predicted, observed, ensemble.size),
+            *smooth_brier,
             *(np.where(np.isnan(radius), np.nan, error <= radius) for radius in circles),
         )
         where = basin(system)
         for fix, *values in zip(fixes, *columns, strict=True):
             self.rows["cases"].append((*head, *values, ensemble.size, where, fix.quality, forecast.storm))
         if forecast.size and (last := np.searchsorted(leads, _RELIABILITY_H, "right")):
-            self._add_reliability(head, predicted[last - 1, 0], observed[last - 1, 0])
+            struck = predicted[:last, 0].sum(axis=0) / forecast.size
+            self._add_reliability(head, struck, observed[:last, 0].sum(axis=0))
         return None
 
     def _add_reliability(self, head: tuple, predicted: np.ndarray, observed: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from numba import njit
 from tcops.sphere import arc_km
 from tcops.units import EARTH_RADIUS_KM
 
-_SERIES_UP_TO = 0.25  # half a chord of 3,200 km, where the series for arcsin is still good to 3e-8
+_SERIES_UP_TO_KM = 3200  # between two members; the series for arcsin is then still good to 3e-8
 
 
 @njit(cache=True, fastmath=True)
@@ -28,13 +28,22 @@ def _pair_sum(x: np.ndarray, y: np.ndarray, z: np.ndarray, close: bool) -> float
     return total
 
 
-def energy_distance_km(points: np.ndarray, observed: np.ndarray) -> float:
-    """2·mean d(member, observed) − mean d(member, other member), from unit vectors; NaN is a lost member."""
-    points = points[np.isfinite(points[:, 0])]
-    count = len(points)
-    to_observed = 2 * float(arc_km(points, observed).mean())
-    if count < 2:
-        return to_observed
-    close = np.linalg.norm(points - points.mean(axis=0), axis=1).max() <= _SERIES_UP_TO
-    x, y, z = points.T.copy()
-    return to_observed - 4 * EARTH_RADIUS_KM * _pair_sum(x, y, z, close) / (count * (count - 1))
+@njit(cache=True)
+def _pair_sums(xyz: np.ndarray, counts: np.ndarray, close: np.ndarray, out: np.ndarray) -> None:
+    for k, count in enumerate(counts):
+        out[k] = _pair_sum(xyz[k, 0, :count], xyz[k, 1, :count], xyz[k, 2, :count], close[k])
+
+
+def energy_distances_km(points: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """2·mean d(member, observed) − mean d(member, other member), at each lead.
+
+    Both are unit vectors, [leads, members, 3] and [leads, 3]. NaN is a lost member.
+    """
+    lost = np.isnan(points[..., 0])
+    counts, sums = (~lost).sum(axis=1), np.empty(len(points))
+    present_first = np.take_along_axis(points, lost.argsort(axis=1, kind="stable")[..., None], axis=1)
+    middle = np.nansum(points, axis=1, keepdims=True) / counts[:, None, None]
+    close = np.nanmax(arc_km(points, middle), axis=1) <= _SERIES_UP_TO_KM / 2
+    _pair_sums(present_first.swapaxes(1, 2).copy(), counts, close, sums)
+    between = 4 * EARTH_RADIUS_KM * sums / np.maximum(counts * (counts - 1), 1)
+    return 2 * np.nansum(arc_km(points, observed[:, None]), axis=1) / counts - between

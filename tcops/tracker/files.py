@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from tcops.advisories.active import active_storms, with_fixes_at
-from tcops.advisories.read import read_starts
+from tcops.advisories.read import read_fixes
 from tcops.errors import InputError
 from tcops.fields import describe
 from tcops.grid import Snapshot
@@ -42,7 +42,7 @@ def _trackable_times(source: LocalSource, init: datetime | None) -> list[datetim
 
 
 def _seeds(storms: Path, init: datetime, agency: str) -> list[Seed]:
-    fixes = read_starts(storms, agency)
+    fixes = read_fixes(storms, agency, fill=True)
     listed = active_storms(with_fixes_at(fixes, init), init, storms.name)
     for fault in listed.faults:
         log.warning("%s", fault)
