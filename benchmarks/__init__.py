@@ -1,4 +1,4 @@
-"""Side-by-side timings. Run `uv run python -m benchmarks [NAME...]`."""
+"""Side-by-side timings. Run `benchmarks/run [NAME...]`."""
 
 import sys
 from pathlib import Path

@@ -1,14 +1,19 @@
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import cycles, kernels, readers
+from benchmarks import cycles, ensembles, interfaces, kernels, readers, trackers
 
-BENCHMARKS = {function.__name__: function for module in (readers, kernels, cycles) for function in module.ALL}
+MODULES = readers, kernels, trackers, ensembles, cycles, interfaces
+BENCHMARKS = {function.__name__: function for module in MODULES for function in module.ALL}
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(names) - set(BENCHMARKS):
     sys.exit(f"There is no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
-for name in sys.argv[1:] or BENCHMARKS:
-    with TemporaryDirectory() as folder:
-        for line in BENCHMARKS[name](Path(folder)):
-            print(f"{name}: {line}", flush=True)
+if len(names) > 1:  # each in a process of its own, so that none inherits another's memory
+    runs = [subprocess.run([sys.executable, "-m", "benchmarks", name], check=False) for name in names]
+    sys.exit(any(run.returncode for run in runs))
+with TemporaryDirectory() as folder:
+    for line in BENCHMARKS[names[0]](Path(folder)):
+        print(f"{names[0]}: {line}", flush=True)

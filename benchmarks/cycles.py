@@ -1,31 +1,29 @@
-"""Whole cycles, on generated weather and a small FuXi-shaped graph."""
+"""Whole cycles, on generated weather and FuXi-shaped graphs."""
 
 import gc
 import os
 import subprocess
 import sys
-import threading
 import time
-from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 from support import graphs, weather
+from support.servers import PrefectServer
 
-from benchmarks.timing import seconds
-from tcops.analysis import Analysis
+from benchmarks import world
+from benchmarks.timing import elapsed
+from tcops import api
 from tcops.cycle.forecast import Cycle
-from tcops.cycle.plan import Plan
 from tcops.cycle.station import Station
-from tcops.grid import Grid
-from tcops.library.stored import Shelf
-from tcops.model.fuxi import FuXi
+from tcops.library.entries import pack
+from tcops.model.fuxi import CHANNELS
 from tcops.scores.running import update_scores
 from tcops.settings import load_settings
 from tcops.site.build import build_site
-from tcops.tracker.seed import Seed
 
 
 def _megabytes(folder: Path) -> float:
@@ -92,46 +90,40 @@ def memory(folder: Path) -> Iterator[str]:
         yield f"{members} members: {usage.ru_maxrss / 1000:.0f} MB"
 
 
-def full_size(folder: Path) -> Iterator[str]:
-    """Eight members of 24 h at 721×1440 from 25 entries, beside the bare calls of the same graph."""
-    grid, rng = Grid.whole_globe(721, 1440), np.random.default_rng(0)
-    model = FuXi(graphs.write_fuxi(folder / "weights", grid.shape), 24, "cpu", folder)
-    analysis, shelf = (
-        Analysis(weather.T0, weather.fuxi_state(weather.T0, grid), "", False),
-        Shelf(folder / "entries"),
-    )
-    noise = rng.integers(-30_000, 30_000, (140, grid.rows * grid.columns), np.int16)
-    for k, time_ in enumerate(weather.cycles(-24, 0)):
-        shelf.put(time_, np.roll(noise, k), {"scales": [1e-6] * 140})
-    del noise
-    seeds = [Seed(name, *place) for name, place in weather.STORMS.items()]
-    plan = Plan(
-        load_settings(None, ["forecast.hours=24"]), analysis, [*map(shelf.get, shelf.times())], seeds, 8
-    )
-    peak, done = [0.0], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.02):
-            info = psutil.Process().memory_info()
-            peak[0] = max(peak[0], info.rss - info.shared)
-
-    def ensemble() -> None:
-        assert sum(len(batch.positions) for batch in plan.rollout(model, print).run(range(1, 9))) == 8 * 2 * 5
-
-    bare = seconds(lambda: deque(model.forecast(analysis.state[None], [weather.T0], 24), 0), 2)
-    threading.Thread(target=watch).start()
-    whole = seconds(ensemble, 1) / 8
-    done.set()
-    states = (
-        seconds(
-            lambda: [len(m.states([k])) for m in [plan.rollout(model, print).members] for k in range(1, 9)], 1
-        )
-        / 8
-    )
-    yield (
-        f"a member takes {whole:.2f} s: {bare:.2f} s in 4 model steps, {states:.2f} s for its initial state; "
-        f"peak anonymous memory {peak[0] / 1e9:.1f} GB, the graph's included"
-    )
+def _ready_to_run(folder: Path, weights: Path) -> list[str]:
+    """The options of a run whose library stands as the cycle before would have left it."""
+    (folder / "fields").mkdir()
+    for step_h, slot in zip((-6, 0), world.analysis().state, strict=True):
+        world.write_grib(folder / "fields" / f"{step_h}.grib2", CHANNELS, slot, step_h)
+    options = {
+        "weights": weights,
+        "source": str(folder / "fields"),
+        "state": folder / "state",
+        "device": "cpu",
+    }
+    options |= {"storms": world.write_storms(folder / "storms.csv"), "store": str(folder / "store")}
+    library = Station(load_settings(**options)).library(world.INIT)
+    analysis = library.analyses.read(world.INIT)
+    forecast = analysis.state + np.random.default_rng(0).normal(0, 0.02, world.GRID.shape).astype(np.float32)
+    library.pending.put(world.INIT, forecast, {"stamps": [""]})
+    packed, facts = pack(forecast, analysis, library.model)
+    for k, time_ in enumerate(library.window(world.INIT)[:-1], 1):
+        library.entries.put(time_, np.roll(packed, k), facts | {"stamps": ["", ""]})
+    return [f"--{name}={value}" for name, value in options.items()]
 
 
-ALL = (season, memory, full_size)
+def cycle(folder: Path) -> Iterator[str]:
+    """`tcops run` at 721×1440 from GRIB files to the site, with six storms, 50 members and a cheap graph."""
+    line = [sys.executable, "-m", "tcops", "run", *_ready_to_run(folder, world.graph(folder / "weights"))]
+    (folder / "prefect").mkdir()
+    with PrefectServer(folder / "prefect") as server:
+        env = os.environ | {"PREFECT_API_URL": server.api}
+        whole = elapsed(partial(subprocess.run, line, check=True, capture_output=True, env=env))
+    manifest = api.open_store(folder / "store").cycle().manifest
+    assert len(manifest["library_entries"]) == 25
+    assert {storm["members_tracked"] for storm in manifest["storms"]} == {50}
+    stages = manifest["provenance"]["timings_s"]
+    yield f"{whole:.0f} s, of which {whole - stages['ensemble']:.1f} s outside the ensemble; stages {stages}"
+
+
+ALL = (season, memory, cycle)

@@ -1,5 +1,6 @@
 """The numerical parts, each beside the plain way of doing it."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ import pandas as pd
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import pdist
 from support import tracks as made
+from support import weather
 
+from benchmarks import world
 from benchmarks.timing import beside, seconds
 from tcops import api
 from tcops.advisories.active import active_storms
@@ -19,7 +22,7 @@ from tcops.advisories.identity import identify
 from tcops.products.about import About
 from tcops.products.bundle import StormForecast, write_all_storms, write_storm
 from tcops.products.strike import Paths, frame_around, strike_counts
-from tcops.scores.energy import energy_distance_km
+from tcops.scores.energy import energy_distances_km
 from tcops.settings import Settings
 from tcops.sphere import arc_km, unit_vectors
 from tcops.tracks.forecasts import forecasts
@@ -36,8 +39,8 @@ def energy(folder: Path) -> Iterator[str]:
     def theirs() -> list[float]:
         return [2 * arc_km(p, observed).mean() - 2 * 6371 * np.arcsin(pdist(p) / 2).mean() for p in leads]
 
-    def ours() -> list[float]:
-        return [energy_distance_km(points, observed) for points in leads]
+    def ours() -> np.ndarray:
+        return energy_distances_km(leads, observed[None])
 
     np.testing.assert_allclose(ours(), theirs(), rtol=1e-7)
     yield beside(ours, "a pdist loop", theirs)
@@ -81,6 +84,37 @@ def strike(folder: Path) -> Iterator[str]:
     )
 
 
+def pproc(folder: Path) -> Iterator[str]:
+    """2,000 members, 120 km, 0.25°. The peer has its tree cached, and samples points along each path."""
+    import eccodes
+    from pproc import pts
+
+    pts.nullcontext = str  # pproc 2.0.1 forgets to enter it, and then cannot open a template of ours
+
+    tracks = _ensemble().query("member > 0")
+    api.write_tracks(tracks, folder / "t.csv")
+    valid = tracks.init + pd.to_timedelta(tracks.lead_h, "h")
+    points = tracks[["lat", "lon", "member"]].assign(
+        date=valid.dt.strftime("%Y%m%d"), time=valid.dt.strftime("%H%M"), wind=30, msl=980
+    )
+    points.to_csv(folder / "points", sep=" ", header=False, index=False)
+    template = weather.message("msl", 0, np.zeros(world.GRID.shape), made.INIT, grid=world.GRID, edition=1)
+    (folder / "template").write_bytes(template)
+    os.environ.update(PTS_HOME_DIR=str(folder), PTS_CACHE_DIR=str(folder))
+    arguments = ["--input", "points", "--distance", "120000", "--grib-template", "template"]
+    theirs = partial(pts.main, [*arguments, str(folder / "out.grib"), str(folder / "points")])
+    paths = Paths.counted(next(forecasts(tracks)))
+    frame = frame_around([paths], 120, 0.25)
+    count = partial(strike_counts, paths, frame, [120], [120])
+    yield "the map alone; " + beside(count, "pproc-pts", theirs, 1)
+    yield "file to file; " + beside(
+        lambda: api.strike(api.read_tracks(folder / "t.csv"), folder / "s.nc"), "pproc-pts", theirs, 1
+    )
+    percent = eccodes.codes_get_values(eccodes.codes_new_from_message((folder / "out.grib").read_bytes()))
+    within = np.ix_(360 - np.array(frame.rows), np.array(frame.columns) % 1440)
+    assert np.abs(percent.reshape(world.GRID.shape)[within] - count()[0, 0] / 20).max() < 5
+
+
 def products(folder: Path) -> Iterator[str]:
     """Every file of one storm with 2,000 members and 100 places."""
     tracks, fixes = _ensemble(), made.fixes([(18, -60), (18.4, -61)], quality="advisory")
@@ -104,4 +138,4 @@ def start(folder: Path) -> Iterator[str]:
     yield f"tcops --help takes {took:.2f} s"
 
 
-ALL = (energy, strike, products, start)
+ALL = (energy, strike, pproc, products, start)

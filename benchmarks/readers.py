@@ -3,6 +3,7 @@
 import gzip
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,18 +69,21 @@ def ibtracs(folder: Path) -> Iterator[str]:
 
 
 def adeck(folder: Path) -> Iterator[str]:
-    """The peer reads only from an address, so it gets the deck from loopback."""
+    """A real deck, and ten copies under new numbers. The peer reads only from an address, here loopback."""
     import atcf_data_parser
 
-    path = SHARED / "forecasts/atcf/aal012021.dat.gz"
-    with services.Services() as server:
-        server.files["a.dat.gz"] = path.read_bytes()
-        timed = beside(
-            lambda: api.read_tracks(path),
-            "atcf-data-parser",
-            lambda: atcf_data_parser.get_dataframe(f"{server.url}/a/a.dat.gz"),
+    real = gzip.decompress((SHARED / "forecasts/atcf/aal012021.dat.gz").read_bytes())
+    for copies in (1, 10):
+        path, deck = (
+            folder / "a.dat.gz",
+            b"".join(real.replace(b"AL, 01,", b"AL, 1%d," % k) for k in range(copies)),
         )
-    yield f"{len(gzip.decompress(path.read_bytes()).splitlines()):,} rows; {timed}"
+        path.write_bytes(gzip.compress(deck))
+        with services.Services() as server:
+            server.files["a.dat.gz"] = path.read_bytes()
+            theirs = partial(atcf_data_parser.get_dataframe, f"{server.url}/a/a.dat.gz")
+            timed = beside(partial(api.read_tracks, path), "atcf-data-parser", theirs)
+        yield f"{len(deck.splitlines()):,} rows; {timed}"
 
 
 ALL = (grib, ibtracs, adeck)

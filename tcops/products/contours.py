@@ -1,5 +1,6 @@
 """Strike probability as polygons."""
 
+import json
 from collections.abc import Iterator, Mapping
 from itertools import product
 
@@ -43,6 +44,10 @@ def to_geojson(maps: StrikeMaps, about: Mapping[str, str]) -> bytes:
             if not (cut := _on_the_globe(area)).is_empty:
                 properties = {"radius_km": radius, "window_h": window, "probability_at_least": level}
                 features.append(
-                    {"type": "Feature", "geometry": cut.__geo_interface__, "properties": properties}
+                    {
+                        "type": "Feature",
+                        "geometry": json.loads(shapely.to_geojson(cut)),
+                        "properties": properties,
+                    }
                 )
     return feature_collection(features, about)
