@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -100,16 +100,12 @@ class Rollout:
         """A batch that fails is run again member by member, so that an error costs one member at most."""
         parts = split(members, self.model.batch)
         with ThreadPoolExecutor(1) as maker:
-
-            def order(index: int) -> list[Future[np.ndarray]]:
-                following = chain.from_iterable(parts[index + 1 :])
-                return [
-                    maker.submit(self.members.states, part, following) for part in parts[index : index + 1]
-                ]
-
-            ordered = order(0)
-            for index, part in enumerate(parts):
-                states, ordered = ordered[0], order(index + 1)
+            orders = (
+                maker.submit(self.members.states, part, chain.from_iterable(parts[index + 1 :]))
+                for index, part in enumerate(parts)
+            )
+            # Taking them in pairs keeps one order ahead.
+            for part, (states, _) in zip(parts, pairwise(chain(orders, [Future()])), strict=True):
                 yield from self._guarded(part, states, maker)
 
     def _guarded(

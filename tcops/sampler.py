@@ -79,7 +79,7 @@ class Members:
                 self._ready[member] = self._from_noise(member)
             elif member not in self._ready:
                 self._ready.clear()
-                self._ready = self._from_library(coming[index : index + _PASS])
+                self._ready = self._from_library([other for other in coming[index : index + _PASS] if other])
             states.append(self._ready.pop(member))
         return (np.stack(states) if states[1:] else states[0]).reshape(-1, *self.analysis.state.shape)
 

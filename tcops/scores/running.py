@@ -78,7 +78,8 @@ def _score_cycle(settings: Settings, revision: Revision, observed: Observed, wit
         for s in manifest["storms"]
         if not s["tracked"]
     ]
-    return Scores.of(_rows(scores) | {"unverified": [*_rows(scores)["unverified"], *unfound]})
+    rows = _rows(scores)
+    return Scores.of(rows | {"unverified": [*rows["unverified"], *unfound]})
 
 
 def _rows(scores: Scores) -> dict[str, list]:
