@@ -1,4 +1,4 @@
-"""Write the simulated season behind docs/studies.md: `python -m benchmarks.season100 DIR`."""
+"""Write the simulated season behind docs/studies.md: `python -m benchmarks.season100 DIR [SEED]`."""
 
 import sys
 from datetime import datetime
@@ -15,7 +15,7 @@ storms = {
     for (letter, lat), k in product(rows.items(), range(25))
 }
 times = datetime(2026, 8, 26), datetime(2026, 9, 9, 12), datetime(2026, 9, 15)
-advisories = write_season(folder / "analyses", *times, storms)
+advisories = write_season(folder / "analyses", *times, storms, *map(int, sys.argv[2:]))
 (folder / "storms.tcvitals").write_text("".join(line for _, line in advisories))
 (folder / "tcops.toml").write_text(
     f"model = 'barotropic'\nsimulated = true\nsource = '{folder / 'analyses'}'\n"
