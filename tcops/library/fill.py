@@ -35,7 +35,7 @@ class Fill:
         # The forecast from the newest analysis itself is the cycle's control.
         ahead = [valid for valid in library.ahead(newest.time) if valid - library.lag < newest.time]
         for valid in (*missing, *ahead):
-            starts = [] if library.current(library.pending, valid) else [valid - library.lag]
+            starts = [] if library.is_current(library.pending.get(valid)) else [valid - library.lag]
             ends = [valid] if valid in missing else []
             if all(self._attempt(library.analyses.stamp, time, valid) for time in starts + ends):
                 self._start.update(starts)

@@ -6,10 +6,12 @@ Whatever is missing is made in the same way from the source's past analyses.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 from filelock import FileLock
@@ -64,15 +66,16 @@ class Library:
     def put_pending(self, start: Analysis, forecast: np.ndarray) -> None:
         self.pending.put(start.time + self.lag, forecast, {"stamps": [start.stamp]})
 
-    def current(self, shelf: Shelf, valid: datetime) -> Stored | None:
-        """What is stored, unless the source now has other data for an analysis behind it."""
-        stored = shelf.get(valid)
+    def is_current(self, stored: Stored | None) -> TypeGuard[Stored]:
+        """Not if it is absent, or the source now has other data for an analysis behind it."""
         if stored and self.analyses.source.changeable:
-            for time, stamp in zip((valid - self.lag, valid), stored.facts["stamps"], strict=False):
+            for time, stamp in zip(
+                (stored.time - self.lag, stored.time), stored.facts["stamps"], strict=False
+            ):
                 with suppress(MissingData):  # old files may be rotated away
                     if self.analyses.stamp(time) != stamp:
-                        return None
-        return stored
+                        return False
+        return stored is not None
 
     def update(self, analysis: Analysis, pause: Callable[[], None] = lambda: None) -> Selection:
         """The entries of the window that ends at this analysis, made where they are missing.
@@ -81,7 +84,9 @@ class Library:
         """
         with self._lock:
             window = self.window(analysis.time)
-            entries = {time: entry for time in window if (entry := self.current(self.entries, time))}
+            with ThreadPoolExecutor(4) as pool:  # the checksums read the whole library
+                held = list(pool.map(self.entries.get, window))
+            entries = {entry.time: entry for entry in held if self.is_current(entry)}
             fill = Fill(self, analysis, [time for time in window if time not in entries])
             fill.run(pause)
             entries |= {time: entry for time in fill.made if (entry := self.entries.get(time))}
