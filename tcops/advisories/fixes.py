@@ -43,3 +43,8 @@ def make_fixes(table: pd.DataFrame | None = None, **constants: object) -> pd.Dat
     if "status" in given:
         fixes["tropical"] = ~column("status", "str", "").str.upper().isin(NOT_TROPICAL)
     return fixes.assign(name=fixes["name"].str.upper(), lon=wrap_lon(fixes.lon))
+
+
+def is_synoptic(fixes: pd.DataFrame) -> pd.Series:
+    """At 00, 06, 12 or 18 UTC."""
+    return (fixes.time.dt.hour % 6 == 0) & (fixes.time.dt.minute == 0)

@@ -1,5 +1,6 @@
 """Any file of observed positions, told by its content."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ _OWN_COLUMNS = {
     "quality": "quality",
 }
 _OWN_REQUIRED = ("storm", "time", "lat", "lon")
+_CONTENT = re.compile(r"^[^\S\n]*[^#\s]", re.M)  # a line that is neither blank nor a comment
 _AID_RANK = {"BEST": 0, "CARQ": 1, "WRNG": 2, "OFCL": 2, "JTWC": 2}
 
 
@@ -69,7 +71,7 @@ def _from_own_csv(text: str) -> pd.DataFrame:
 def parse_fixes(data: bytes, file_name: str, agency: str = "usa", *, fill: bool = False) -> pd.DataFrame:
     """Any of the text formats. A file with nothing in it has no fixes."""
     text = decode(data, file_name)
-    if all(line.lstrip().startswith("#") or not line.strip() for line in text[:1_000_000].split("\n")):
+    if not _CONTENT.search(text):
         return make_fixes()
     if ibtracs.is_ibtracs(text):
         return ibtracs.read_csv(text, agency, fill)

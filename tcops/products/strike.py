@@ -147,7 +147,9 @@ def _mark(
     for turn in (-2 * math.pi, 0.0, 2 * math.pi):
         left = max(math.ceil((lon + turn - half - west) / step - 1e-6), 0)
         right = min(math.floor((lon + turn + half - west) / step + 1e-6) + 1, len(sin_lon))
-        for i in range(first if left < right else last, last):
+        if left >= right:
+            continue
+        for i in range(first, last):
             for j in range(np.uint64(left), np.uint64(right)):  # unsigned, which spares a test for negatives
                 if struck[-1, i, j] == member:
                     continue

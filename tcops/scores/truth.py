@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tcops import sphere
-from tcops.advisories.fixes import ADVISORY
+from tcops.advisories.fixes import ADVISORY, is_synoptic
 from tcops.advisories.identity import identify
 from tcops.atcf import BASINS, ID
 from tcops.times import HOUR
@@ -20,9 +20,8 @@ _BASELINE_H = 12
 
 def observed_between(fixes: pd.DataFrame, first: datetime, last: datetime) -> Observed:
     """A best track's fixes between the synoptic hours are mostly interpolated, and are left out."""
-    synoptic = (fixes.time.dt.hour % 6 == 0) & (fixes.time.dt.minute == 0)
     near = fixes.time.between(first - _LIFETIME, last + _LIFETIME)
-    return Observed(identify(fixes[near & (synoptic | (fixes.quality == ADVISORY))]))
+    return Observed(identify(fixes[near & (is_synoptic(fixes) | (fixes.quality == ADVISORY))]))
 
 
 def headings(system: System) -> dict[datetime, np.ndarray]:

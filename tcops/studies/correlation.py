@@ -58,7 +58,8 @@ def _compute(
         )
         source = plan.rollout(model, lambda _: None).members
         for part in split(range(1, plan.members + 1), model.batch):
-            steps = model.forecast(source.states(part), [cycle] * len(part), leads[-1])
+            states = source.states(part, range(part[-1] + 1, plan.members + 1))
+            steps = model.forecast(states, [cycle] * len(part), leads[-1])
             yield from np.stack(
                 [[mapped(state[-1]) for state in step.states()] for step in steps if step.lead_h in leads],
                 axis=1,
@@ -80,7 +81,7 @@ def _compute(
 def run(study: Study, place: tuple[float, float], against: Sampler) -> str:
     if study.settings.members < 3:
         raise UsageError("a correlation needs at least 3 members")
-    leads = range(0, study.settings.forecast.hours + 1, min(24, study.settings.forecast.hours))
+    leads = study.daily_leads
     compute = partial(_compute, study=study, leads=leads, place=place, against=against)
     means, (lat, lon) = study.mean("correlation", (place, against, study.settings.members), compute), place
     table = pd.DataFrame(

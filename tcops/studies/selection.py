@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pandas as pd
 
+from tcops.advisories.fixes import is_synoptic
 from tcops.advisories.identity import identify
 from tcops.products.land import landfalls
 from tcops.products.strike import GRID_DEG, Paths, frame_around
@@ -35,8 +36,7 @@ def _starts(history: pd.DataFrame, min_wind_ms: float) -> Sequence[datetime]:
 
 def select_cases(fixes: pd.DataFrame, first: datetime, last: datetime, min_wind_kt: float) -> pd.DataFrame:
     """A row for each storm and start, as a file of fixes for `--storms`."""
-    synoptic = (fixes.time.dt.hour % 6 == 0) & (fixes.time.dt.minute == 0)
-    fixes = identify(fixes[synoptic & fixes.storm.str.startswith(_BASINS)])
+    fixes = identify(fixes[is_synoptic(fixes) & fixes.storm.str.startswith(_BASINS)])
     cases = [
         history[history.time.isin(_starts(history, (min_wind_kt - 0.5) * KNOT_MS))]
         for _, history in fixes.groupby("key")

@@ -62,7 +62,7 @@ def _figure(study: Study, leads: range, energy: np.ndarray, maps: np.ndarray) ->
 
 
 def run(study: Study) -> str:
-    leads = range(0, study.settings.forecast.hours + 1, min(24, study.settings.forecast.hours))
+    leads = study.daily_leads
     total, count = np.zeros(1), 0
     for last in study.results(
         "spectra", None, partial(_compute, leads=leads, seed=study.settings.ensemble.seed)

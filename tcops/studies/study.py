@@ -82,6 +82,11 @@ class Study:
         }
 
     @property
+    def daily_leads(self) -> range:
+        hours = self.settings.forecast.hours
+        return range(0, hours + 1, min(24, hours))
+
+    @property
     def label(self) -> str:
         return f"{self.settings.model}-{self.station.source.name}" + "-simulated" * self.settings.simulated
 
@@ -89,8 +94,7 @@ class Study:
         write_bytes(self.out / f"{name}.csv", tables.to_csv(table.assign(study_of=self.label)))
         if figure:
             figure.suptitle(
-                f"{name.capitalize()}: {self.label}, "
-                f"{iso(self.cycles[0])[:13]} to {iso(self.cycles[-1])[:13]}"
+                f"{name.capitalize()}: {self.label}, {label(self.cycles[0])} to {label(self.cycles[-1])}"
             )
             with replacing(self.out / f"{name}.png") as scratch:
                 figure.savefig(scratch, format="png", dpi=80)

@@ -79,7 +79,9 @@ def _extract(fields: np.ndarray, weights: np.ndarray, window: _Window) -> np.nda
         first = (window.first_column + done) % fields.shape[2]
         count = min(out.shape[1] - done, fields.shape[2] - first)
         for f, weight in enumerate(weights):
-            for i in range(out.shape[0] if weight else 0):
+            if not weight:
+                continue
+            for i in range(out.shape[0]):
                 row = np.uint64(window.first_row + i)  # unsigned indexes spare a test for negative ones
                 for j in range(count):
                     out[i, np.uint64(done + j)] += weight * fields[f, row, np.uint64(first + j)]
